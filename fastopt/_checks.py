@@ -1,0 +1,89 @@
+"""Input checks that the public functions share. Each error names the argument and the cause."""
+
+import math
+import numbers
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def as_floats(name: str, value: Any, *, copy: bool = False) -> NDArray[np.float64]:
+    """Real numbers in any container, as doubles. Masked and missing entries become NaN."""
+    try:
+        array = np.asanyarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers, not ragged") from error
+    mask = np.ma.getmask(array) if isinstance(array, np.ma.MaskedArray) else None
+    array = np.asarray(array)
+    if array.dtype.kind == "O" and array.ndim:
+        array = np.array([_as_float(name, item) for item in array.flat]).reshape(array.shape)
+    if array.dtype.kind not in "fiub":
+        kinds = {"c": "complex numbers", "U": "text", "S": "text", "M": "dates", "m": "time spans"}
+        raise TypeError(f"{name} must be numeric and real, not {kinds.get(array.dtype.kind, type(value).__name__)}")
+    array = array.astype(np.float64, copy=copy)
+    return array if mask is None else np.where(mask, np.nan, array)
+
+
+def _as_float(name: str, item: Any) -> float:
+    if item is None or item is np.ma.masked or type(item).__name__ == "NAType":  # The last is pandas.NA.
+        return math.nan
+    if isinstance(item, str | bytes | complex) or not hasattr(item, "__float__"):
+        raise TypeError(f"{name} must be numeric and real, but holds {item!r}")
+    return float(item)
+
+
+def check_finite(name: str, array: NDArray[np.float64]) -> None:
+    if not np.isfinite(array).all():
+        position = np.argwhere(~np.isfinite(array))[0]
+        raise ValueError(f"{name} must be finite, but {name}{position.tolist()} is {array[tuple(position)]}")
+
+
+def check_number(name: str, value: Any, *, above: float = -math.inf, below: float = math.inf) -> float:
+    """A finite number strictly between the limits."""
+    value = value[()] if isinstance(value, np.ndarray) else value
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    if not above < float(value) < below:
+        limits = [f"above {above:g}"] * (above > -math.inf) + [f"below {below:g}"] * (below < math.inf)
+        raise ValueError(f"{name} must be {' and '.join(['finite', *limits])}, not {value}")
+    return float(value)
+
+
+def check_count(name: str, value: Any, *, least: int = 1, most: int = 2**62) -> int:
+    """A whole number in a range. Floats such as 1e6 count."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    count = operator.index(value)
+    if not least <= count <= most:
+        raise ValueError(f"{name} must be {f'at least {least}' if count < least else f'at most {most:,}'}, not {count:,}")
+    return count
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(map(repr, choices))}")
+    return value.lower()
+
+
+def check_bounds(bounds: Any, size: int | None) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The lower and upper bounds, from ``(low, high)`` pairs or a ``scipy.optimize.Bounds``."""
+    if bounds is None and size is not None:
+        return np.full(size, -np.inf), np.full(size, np.inf)
+    if hasattr(bounds, "lb"):
+        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, np.empty(size or 1))[:2])
+    try:
+        pairs = [(-np.inf if low is None else low, np.inf if high is None else high) for low, high in bounds]
+    except (TypeError, ValueError) as error:
+        raise ValueError("bounds must hold one (low, high) pair for each coordinate") from error
+    if not pairs or (size is not None and len(pairs) != size):
+        raise ValueError(f"bounds has {len(pairs)} pairs, but there must be one for each of {size or 'the'} coordinates")
+    lower, upper = np.ascontiguousarray(as_floats("bounds", pairs).T)
+    for j in np.flatnonzero(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)):
+        cause = "is crossed: low is above high" if lower[j] > upper[j] else "holds no finite number"
+        raise ValueError(f"bounds[{j}] = ({lower[j]}, {upper[j]}) {cause}")
+    return lower, upper

@@ -1,0 +1,70 @@
+"""Exact derivatives of a graph, as further nodes of it.
+
+Forward mode, because it keeps ``where`` honest: a NaN in the branch not taken never reaches the result.
+"""
+
+from collections.abc import Sequence
+
+from .graph import PARAMETERS, Node, Operand, ancestors, where
+from .stable import PARTIALS
+
+
+def differentiate(outputs: Sequence[Node], parameter: Node) -> list[Node]:
+    """The derivative of each output in one parameter."""
+    graph = parameter.graph
+    zero = graph.lift(0.0)
+    slopes = {parameter.index: graph.lift(1.0)}
+    for node in _varying(outputs):
+        inner = [slopes.get(arg.index, zero) for arg in _inputs(node)]
+        if all(slope.equals(0) for slope in inner):
+            continue
+        if node.op == "where":
+            slopes[node.index] = where(node.args[0], inner[1], inner[2])
+        elif node.op != "compare":
+            terms = (slope * part for slope, part in zip(inner, _partials(node), strict=True) if not slope.equals(0))
+            slopes[node.index] = sum(terms, zero)
+    return [slopes.get(output.index, zero) for output in outputs]
+
+
+def gradient_and_hessian(value: Node, parameters: Sequence[Node]) -> tuple[list[Node], list[list[Node]]]:
+    gradient = [differentiate([value], parameter)[0] for parameter in parameters]
+    columns = [differentiate(gradient[j:], parameter) for j, parameter in enumerate(parameters)]
+    size = range(len(parameters))
+    return gradient, [[columns[min(i, j)][abs(i - j)] for j in size] for i in size]
+
+
+def _inputs(node: Node) -> Sequence[Node]:
+    return node.args[1:] if node.op == "primitive" else node.args
+
+
+def _varying(outputs: Sequence[Node]) -> list[Node]:
+    return ancestors(outputs, lambda node: _inputs(node) if node.depends & PARAMETERS else ())
+
+
+def _partials(node: Node) -> Sequence[Operand]:
+    first, last = node.args[0], node.args[-1]
+    match node.op:
+        case "add":
+            return 1.0, 1.0
+        case "subtract":
+            return 1.0, -1.0
+        case "negative":
+            return (-1.0,)
+        case "multiply":
+            return last, first
+        case "divide":
+            return 1.0 / last, -(node * (1.0 / last))
+        case "absolute":
+            return (where(first < 0.0, -1.0, 1.0),)
+        case "sqrt":
+            return (0.5 * (1.0 / node),)
+        case "log":
+            return (1.0 / first,)
+        case "log1p":
+            return (1.0 / (1.0 + first),)
+        case "exp":
+            return (node,)
+        case "expm1":
+            return (first.apply("exp"),)
+    name, order = node.detail
+    return PARTIALS[name](node.args[1], node.args[2], order)

@@ -1,0 +1,91 @@
+"""Compile a plain Python function as it stands now.
+
+Numba freezes globals and closure values when it compiles. So compiled functions are remembered under a
+fingerprint of everything that they read, and a change to any of it gives a fresh compilation.
+"""
+
+import dis
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+
+_REMEMBERED = 256
+_LIBRARIES = {"numpy", "numba", "scipy", "math", "cmath", "random"}  # Numba has its own versions of their functions.
+
+_lock = threading.Lock()
+_dispatchers: OrderedDict[Hashable, Any] = OrderedDict()
+
+
+def jit_as_it_stands(function: Callable[..., Any]) -> Any:
+    """A Numba dispatcher for ``function`` and for the plain functions that it calls."""
+    if not isinstance(function, FunctionType):
+        raise TypeError(f"Numba compiles plain functions, not {type(function).__name__} objects")
+    return _freeze(function, ())[1]
+
+
+def _freeze(value: Any, callers: tuple[FunctionType, ...], attributes: frozenset[str] = frozenset()) -> tuple[Hashable, Any]:
+    """A fingerprint of ``value``, and what compiled code should see in its place."""
+    if isinstance(value, FunctionType) and not _is_library(value.__module__):
+        return _freeze_function(value, callers)
+    if isinstance(value, ModuleType) and not _is_library(value.__name__):
+        stand_in = ModuleType(value.__name__)
+        used = sorted(attributes & vars(value).keys())
+        frozen = {name: _freeze(vars(value)[name], callers, attributes - {name}) for name in used}
+        vars(stand_in).update({name: item for name, (_, item) in frozen.items()})
+        return (value, *((name, key) for name, (key, _) in frozen.items())), stand_in
+    if isinstance(value, np.ndarray):
+        private = value.copy(order="A")  # Numba refers to a large array instead of copying it.
+        return (type(value), value.dtype, value.shape, hashlib.sha256(private.tobytes()).digest()), private
+    if isinstance(value, tuple):
+        frozen_items = [_freeze(item, callers, attributes) for item in value]
+        items = [item for _, item in frozen_items]
+        return (type(value), *(key for key, _ in frozen_items)), getattr(value, "_make", tuple)(items)
+    if isinstance(value, int | float | complex | np.generic):
+        return (type(value), np.asarray(value).tobytes() if isinstance(value, np.generic) else repr(value)), value
+    if isinstance(value, Hashable):
+        return value, value
+    raise TypeError(f"it reads a {type(value).__name__} from outside, which Numba cannot freeze")
+
+
+def _freeze_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> tuple[Hashable, Any]:
+    if function in callers:
+        raise TypeError(f"{function.__name__} is recursive")
+    instructions = list(_instructions(function.__code__))
+    attributes = frozenset(i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD"))
+    names = sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"} & function.__globals__.keys())
+    if any(i.opname == "STORE_DEREF" and i.argval in function.__code__.co_freevars for i in instructions):
+        raise TypeError("it assigns to a variable outside itself")
+    outside = (
+        tuple(function.__globals__[name] for name in names),
+        tuple(cell.cell_contents for cell in function.__closure__ or ()),
+        function.__defaults__ or (),
+    )
+    fingerprint, (values, cells, defaults) = _freeze(outside, (*callers, function), attributes)
+    key = (function.__code__, fingerprint)
+    with _lock:
+        if key not in _dispatchers:
+            namespace = {"__name__": __name__, **dict(zip(names, values, strict=True))}
+            copy = FunctionType(function.__code__, namespace, function.__name__, defaults, tuple(map(CellType, cells)))
+            # Python would raise IndexError, and NumPy's division gives infinity.
+            _dispatchers[key] = numba.njit(copy, boundscheck=True, error_model="numpy")
+            if len(_dispatchers) > _REMEMBERED:
+                _dispatchers.popitem(last=False)
+        _dispatchers.move_to_end(key)
+        return key, _dispatchers[key]
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _is_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in _LIBRARIES

@@ -1,0 +1,186 @@
+"""Expression graphs, recorded by calling a NumPy function on ``Node`` objects.
+
+Equal subexpressions are one node. Only exact identities are simplified, so the arithmetic that runs is the
+arithmetic that was written, except that dividing by a parameter multiplies by its reciprocal.
+"""
+
+import numbers
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# What a node depends on. A node with neither flag is a constant, and one with both belongs in the loop.
+PARAMETERS, DATA = 1, 2
+
+Operand: TypeAlias = "Node | float"
+
+_FOLDS: dict[str, Callable[..., float]] = {
+    "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "negative": operator.neg,
+}  # fmt: skip
+_PRIMITIVE_UFUNCS = {"log", "log1p", "exp", "expm1", "sqrt"}
+
+
+class Graph:
+    """Owns the nodes of one trace."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[tuple[Any, ...], Node] = {}
+
+    def node(self, op: str, *args: "Node", detail: Any = None, depends: int | None = None) -> "Node":
+        if op in _FOLDS and all(arg.op == "constant" for arg in args):
+            return self.lift(_FOLDS[op](*(arg.detail for arg in args)))
+        if op in ("add", "multiply"):
+            args = tuple(sorted(args, key=lambda arg: arg.index))
+        key = (op, repr(detail), *(arg.index for arg in args))
+        if key not in self._nodes:
+            if depends is None:
+                depends = 0
+                for arg in args:
+                    depends |= arg.depends
+            self._nodes[key] = Node(self, len(self._nodes), op, args, detail, depends)
+        return self._nodes[key]
+
+    def lift(self, value: Operand) -> "Node":
+        if isinstance(value, Node):
+            return value
+        if not isinstance(value, numbers.Real | np.bool_):
+            raise TypeError(f"a model can combine its arguments with numbers only, not {type(value).__name__}")
+        return self.node("constant", detail=float(value))
+
+    def parameter(self, position: int) -> "Node":
+        return self.node("parameter", detail=position, depends=PARAMETERS)
+
+    def column(self, position: int) -> "Node":
+        return self.node("column", detail=position, depends=DATA)
+
+
+def _reflected(method: Callable[["Node", Operand], "Node"]) -> Callable[["Node", Operand], "Node"]:
+    return lambda self, other: method(self.graph.lift(other), self)
+
+
+class Node:
+    """One value in a graph. Truth values are the numbers 0 and 1. ``index`` orders nodes after their inputs."""
+
+    __slots__ = ("args", "depends", "detail", "graph", "index", "op")
+
+    def __init__(self, graph: Graph, index: int, op: str, args: tuple["Node", ...], detail: Any, depends: int):
+        self.graph, self.index, self.op = graph, index, op
+        self.args, self.detail, self.depends = args, detail, depends
+
+    def equals(self, number: float) -> bool:
+        return self.op == "constant" and self.detail == number
+
+    def apply(self, op: str, *others: Operand, detail: Any = None) -> "Node":
+        return self.graph.node(op, self, *map(self.graph.lift, others), detail=detail)
+
+    def __add__(self, other: Operand) -> "Node":
+        other = self.graph.lift(other)
+        if self.equals(0) or other.equals(0):
+            return other if self.equals(0) else self
+        if other.op == "negative":
+            return self - other.args[0]
+        return other - self.args[0] if self.op == "negative" else self.apply("add", other)
+
+    def __sub__(self, other: Operand) -> "Node":
+        other = self.graph.lift(other)
+        if other.equals(0):
+            return self
+        if self.equals(0) or other.op == "negative":
+            return self + -other if other.op == "negative" else -other
+        return -(self.args[0] + other) if self.op == "negative" else self.apply("subtract", other)
+
+    def __mul__(self, other: Operand) -> "Node":
+        other = self.graph.lift(other)
+        for left, right in ((self, other), (other, self)):
+            if left.equals(1) or left.equals(-1):
+                return right if left.equals(1) else -right
+            if left.op == "negative":  # Signs move outward, where sums absorb them.
+                return -(left.args[0] * right)
+        return self.apply("multiply", other)
+
+    def __truediv__(self, other: Operand) -> "Node":
+        other = self.graph.lift(other)
+        if self.depends & DATA and other.depends == PARAMETERS:
+            return self * (1.0 / other)  # The division leaves the loop.
+        return self if other.equals(1) else self.apply("divide", other)
+
+    def __pow__(self, other: Operand) -> "Node":
+        other = self.graph.lift(other)
+        if other.op != "constant" or not float(other.detail).is_integer():
+            return self.apply("sqrt") if other.equals(0.5) else (other * self.apply("log")).apply("exp")
+        power = int(other.detail)
+        if power < 0:
+            return 1.0 / self**-power
+        if power < 2:
+            return self if power else self.graph.lift(1.0)
+        root = self ** (power // 2)
+        return root * root * self ** (power % 2)
+
+    def __neg__(self) -> "Node":
+        return self.args[0] if self.op == "negative" else self.apply("negative")
+
+    def __abs__(self) -> "Node":
+        return self.apply("absolute")
+
+    def __lt__(self, other: Operand) -> "Node":
+        return self.apply("compare", other, detail="<")
+
+    def __le__(self, other: Operand) -> "Node":
+        return self.apply("compare", other, detail="<=")
+
+    def __eq__(self, other: Operand) -> "Node":  # type: ignore[override]
+        return self.apply("compare", other, detail="==")
+
+    def __ne__(self, other: Operand) -> "Node":  # type: ignore[override]
+        return 1.0 - (self == other)
+
+    __radd__ = _reflected(__add__)
+    __rsub__ = _reflected(__sub__)
+    __rmul__ = _reflected(__mul__)
+    __rtruediv__ = _reflected(__truediv__)
+    __rpow__ = _reflected(__pow__)
+    __gt__ = _reflected(__lt__)
+    __ge__ = _reflected(__le__)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a model cannot branch on its arguments: write np.where(condition, a, b)")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand, **options: Any) -> "Node":
+        name = ufunc.__name__
+        if method != "__call__" or options or not (name in _PRIMITIVE_UFUNCS or name in _OPERATOR_UFUNCS):
+            raise TypeError(f"a model cannot use np.{name}")
+        if name in _PRIMITIVE_UFUNCS:
+            return self.apply(name)
+        return _OPERATOR_UFUNCS[name](*map(self.graph.lift, inputs))
+
+    def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> "Node":
+        if function is not np.where:
+            raise TypeError(f"a model cannot use np.{function.__name__}")
+        return where(*map(self.graph.lift, args))
+
+
+_OPERATOR_UFUNCS: dict[str, Callable[..., Any]] = {
+    **_FOLDS,
+    "divide": operator.truediv, "power": operator.pow, "absolute": abs, "square": lambda x: x * x,
+    "less": operator.lt, "less_equal": operator.le, "greater": operator.gt, "greater_equal": operator.ge,
+    "equal": operator.eq, "not_equal": operator.ne,
+}  # fmt: skip
+
+
+def where(condition: Node, if_true: Operand, if_false: Operand) -> Node:
+    if_true, if_false = condition.graph.lift(if_true), condition.graph.lift(if_false)
+    return if_true if if_true is if_false else condition.apply("where", if_true, if_false)
+
+
+def ancestors(roots: Iterable[Node], inputs: Callable[[Node], Iterable[Node]] = lambda n: n.args) -> list[Node]:
+    """The roots and all that can be reached from them through ``inputs``, each after its inputs."""
+    found: dict[int, Node] = {}
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node.index not in found:
+            found[node.index] = node
+            pending.extend(inputs(node))
+    return [found[index] for index in sorted(found)]

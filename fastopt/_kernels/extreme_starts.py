@@ -1,0 +1,136 @@
+"""What the search needs to know about the GEV and the GPD beyond their densities.
+
+Each public function has the common signature, and works on a sample standardised by ``*_start``.
+"""
+
+import math
+
+import numpy as np
+
+from .jit import Pointer, kernel, summing
+from .pointers import as_singles, shift
+
+# A sample's summary, in memory that is followed by scratch space. Standardised data is (x - centre) / spread.
+CENTRE, SPREAD, LARGEST = range(3)
+_GROUP = 32
+SUMMARY_SIZE = 8 + _GROUP
+
+
+@summing
+def _mean_excess(sample: Pointer, n: int, centre: float) -> float:
+    total, share = 0.0, 1.0 / n
+    for i in range(n):
+        total += (sample[i] - centre) * share
+    return total
+
+
+@kernel
+def _standardise(sample: Pointer, n: int, summary: Pointer, from_zero: bool) -> bool:
+    """Give the sample a mean of 1 above zero or above its least value, which heavy tails leave in place."""
+    least = largest = sample[0]
+    for i in range(n):
+        least = sample[i] if sample[i] < least else least
+        largest = sample[i] if sample[i] > largest else largest
+    centre = 0.0 if from_zero else least
+    spread = _mean_excess(sample, n, centre)
+    for i in range(n):
+        sample[i] = (sample[i] - centre) / spread
+    summary[CENTRE], summary[SPREAD], summary[LARGEST] = centre, spread, (largest - centre) / spread
+    return least < largest and 0.0 < spread < np.inf
+
+
+@summing
+def _l_moments(sample: Pointer, n: int, summary: Pointer) -> tuple[float, float]:
+    """The second and third L-moments (Hosking, 1990), averaged over interleaved groups of up to 32 values.
+
+    Ranks within so small a group come from vector comparisons, at a tenth of the cost of a sort.
+    """
+    values = as_singles(shift(summary, 8))
+    scores = shift(values, _GROUP)
+    groups = (n + _GROUP - 1) // _GROUP
+    one, zero = np.float32(1.0), np.float32(0.0)
+    second = third = 0.0
+    for group in range(groups):
+        count = (n - group + groups - 1) // groups
+        for i in range(_GROUP):
+            values[i] = sample[group + i * groups] if i < count else 0.0
+        for i in range(_GROUP):
+            scores[i] = zero
+        for k in range(count):
+            value = values[k]
+            for i in range(_GROUP):
+                scores[i] += (one if value < values[i] else zero) - (one if value > values[i] else zero)
+        linear = quadratic = zero
+        mean_square = np.float32((count * count - 1) / 3.0)
+        for i in range(_GROUP):
+            linear += scores[i] * values[i]
+            quadratic += (scores[i] * scores[i] - mean_square) * values[i]
+        second += linear / (count - 1.0)
+        third += 1.5 * quadratic / max((count - 1.0) * (count - 2.0), 1.0)
+    return second / n, third / n
+
+
+@kernel
+def _gev_widen(theta: Pointer, n: int, summary: Pointer) -> None:
+    loc, scale, shape = theta[0], theta[1], theta[2]
+    gap = summary[LARGEST] - loc if shape < 0.0 else loc
+    if abs(shape) * gap > 0.9 * scale:
+        # Half the value that 1 + shape * z takes at the extreme observation when the fit is good.
+        typical = (n / (1.0 + shape)) ** shape if shape < 0.0 else (math.log(n) + shape) ** -shape
+        theta[1] = max(scale, abs(shape) * gap / (1.0 - 0.5 * typical))
+
+
+@kernel
+def _gpd_widen(theta: Pointer, n: int, summary: Pointer) -> None:
+    scale, shape = theta[0], theta[1]
+    if -shape * summary[LARGEST] > 0.9 * scale:
+        theta[0] = max(scale, -shape * summary[LARGEST] / (1.0 - 0.5 * (n / (1.0 + shape)) ** shape))
+
+
+def gev_start(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
+    """Standardise, and estimate as in Hosking, Wallis and Wood (1985), Technometrics 27(3). Zero for bad data."""
+    if not _standardise(sample, n, summary, False):
+        return 0.0
+    second, third = _l_moments(sample, n, summary)
+    c = 2.0 / (3.0 + min(max(third / second, -0.25), 0.9)) - math.log(2.0) / math.log(3.0)
+    shape = -(7.859 + 2.9554 * c) * c
+    shape = shape if abs(shape) > 1e-6 else 1e-6
+    gamma = math.gamma(1.0 - shape)
+    scale = max(second, 1e-3) * shape / (gamma * (math.exp(shape * math.log(2.0)) - 1.0))
+    theta[0], theta[1], theta[2] = 1.0 - scale * (gamma - 1.0) / shape, scale, shape
+    _gev_widen(theta, n, summary)
+    return 1.0
+
+
+def gpd_start(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
+    """Standardise, and estimate as in Hosking and Wallis (1987), Technometrics 29(3). Zero for bad data."""
+    if not _standardise(sample, n, summary, True):
+        return 0.0
+    second, _ = _l_moments(sample, n, summary)
+    shape = min(max(2.0 - 1.0 / max(second, 0.1), -0.8), 0.9)
+    theta[0], theta[1] = 1.0 - shape, shape
+    _gpd_widen(theta, n, summary)
+    return 1.0
+
+
+def gev_widen(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
+    """Raise the scale, if need be, until the whole sample is well inside the support."""
+    _gev_widen(theta, n, summary)
+    return 0.0
+
+
+def gpd_widen(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
+    _gpd_widen(theta, n, summary)
+    return 0.0
+
+
+def gev_edge(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
+    """The best fit with shape -1, a reversed exponential that ends at the largest value. Returns its value."""
+    theta[0], theta[1], theta[2] = 1.0, summary[LARGEST] - 1.0, -1.0
+    return n * (math.log(theta[1]) + 1.0)
+
+
+def gpd_edge(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
+    """The best fit with shape -1, which is uniform up to the largest value. Returns its value."""
+    theta[0], theta[1] = summary[LARGEST], -1.0
+    return n * math.log(theta[0])

@@ -1,0 +1,51 @@
+"""Newton steps for small dense problems."""
+
+from .jit import Pointer, inline, short_loops
+
+_SMALLEST_PIVOT = 1e-12  # Relative to the diagonal entry; anything less is rounding.
+
+
+@inline
+def factor(matrix: Pointer, size: int, out: Pointer) -> float:
+    """L D L' of a symmetric matrix, from its lower triangle. The diagonal of ``out`` holds 1 / D.
+
+    Pivots that are negative or tiny are replaced by positive ones, so ``solve`` always gives a direction
+    of descent (Gill and Murray, 1974). Returns the least ratio of pivot to diagonal entry, which does not
+    depend on the variables' units, or zero if the matrix is not positive definite.
+    """
+    short_loops()
+    least = 1.0
+    for i in range(size):
+        diagonal = abs(matrix[i * size + i])
+        pivot = matrix[i * size + i]
+        for j in range(i):
+            entry = matrix[i * size + j]
+            for k in range(j):
+                entry -= out[k * size + i] * out[j * size + k]
+            out[j * size + i] = entry  # The upper triangle keeps D L'.
+            out[i * size + j] = entry * out[j * size + j]
+            pivot -= entry * out[i * size + j]
+        if pivot > _SMALLEST_PIVOT * diagonal:
+            least = min(least, pivot / diagonal)
+        else:
+            least = 0.0
+            pivot = max(abs(pivot), 1e-6 * diagonal, 1e-300)
+        out[i * size + i] = 1.0 / pivot
+    return least
+
+
+@inline
+def solve(factors: Pointer, size: int, vector: Pointer) -> None:
+    """Replace ``vector`` by the factored matrix's inverse times it."""
+    short_loops()
+    for i in range(size):
+        entry = vector[i]
+        for j in range(i):
+            entry -= factors[i * size + j] * vector[j]
+        vector[i] = entry
+    for back in range(size):
+        i = size - 1 - back
+        entry = vector[i] * factors[i * size + i]
+        for j in range(i + 1, size):
+            entry -= factors[j * size + i] * vector[j]
+        vector[i] = entry

@@ -1,0 +1,51 @@
+"""Counter-based random numbers: Philox4x64-10 of Salmon, Moraes, Dror and Shaw (2011), SC11.
+
+A task's stream is a function of the key and the task's position alone, whatever thread runs it.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .jit import Pointer, Word, inline, kernel
+
+_MULTIPLIERS = np.uint64(0xD2E7470EE14C6C93), np.uint64(0xCA5A826395121157)
+_KEY_STEPS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBB67AE8584CAA73B)
+
+
+@intrinsic
+def _high_product(typing_context: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(builder.zext(args[0], wide), builder.zext(args[1], wide))
+        return builder.trunc(builder.lshr(product, wide(64)), args[0].type)
+
+    return types.uint64(types.uint64, types.uint64), generate
+
+
+@inline
+def philox(key0: Word, key1: Word, task: int, draw: int) -> tuple[Word, Word, Word, Word]:
+    """Four random words for the counter (draw, task, 0, 0)."""
+    a, b, c, d = np.uint64(draw), np.uint64(task), np.uint64(0), np.uint64(0)
+    for _ in range(10):
+        a, b, c, d = (
+            _high_product(_MULTIPLIERS[1], c) ^ b ^ key0,
+            _MULTIPLIERS[1] * c,
+            _high_product(_MULTIPLIERS[0], a) ^ d ^ key1,
+            _MULTIPLIERS[0] * a,
+        )
+        key0 += _KEY_STEPS[0]
+        key1 += _KEY_STEPS[1]
+    return a, b, c, d
+
+
+@kernel
+def fill_uniform(key0: Word, key1: Word, task: int, out: Pointer, count: int) -> None:
+    """Uniform numbers strictly between 0 and 1. ``out`` has room for a multiple of four."""
+    for draw in range((count + 3) >> 2):
+        words = philox(key0, key1, task, draw)
+        for i in range(4):
+            out[4 * draw + i] = (np.int64(words[i] >> np.uint64(12)) + 0.5) * 2.0**-52

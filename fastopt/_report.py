@@ -1,0 +1,71 @@
+"""Warnings, and the tables that results print."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._kernels.status import Status
+
+
+class ConvergenceWarning(UserWarning):
+    """A search or fit ended without success, or a result should not be taken at face value."""
+
+
+class CompilationWarning(UserWarning):
+    """An objective could not be compiled, and runs in Python."""
+
+
+def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
+    """Warn, pointing at the first line outside fastopt."""
+    frame: Any = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def succeeded(statuses: NDArray[np.int8]) -> NDArray[np.bool_]:
+    return (statuses >= int(Status.CONVERGED)) & (statuses <= int(Status.FLAT))
+
+
+def count_statuses(statuses: NDArray[np.int8]) -> dict[Status, int]:
+    """How often each status occurs, leaving out those that do not."""
+    counts = {status: int(np.count_nonzero(statuses == int(status))) for status in Status}
+    return {status: count for status, count in sorted(counts.items(), key=lambda item: -item[1]) if count}
+
+
+def describe_counts(counts: dict[Status, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items())
+
+
+def warn_of_failures(statuses: NDArray[np.int8], tasks: str) -> None:
+    """One warning for a whole batch."""
+    if not succeeded(statuses).all():
+        failures = {status: count for status, count in count_statuses(statuses).items() if not status.success}
+        warn(f"{sum(failures.values()):,} of {statuses.size:,} {tasks} failed: {describe_counts(failures)}")
+
+
+def frozen(*arrays: NDArray[Any]) -> None:
+    """Results are immutable, their arrays included."""
+    for array in arrays:
+        array.flags.writeable = False
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Columns of text, the first aligned left and the others right."""
+    cells = [list(header), *([f"{x:.6g}" if isinstance(x, float) else str(x) for x in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(cell.rjust(w) if i else cell.ljust(w) for i, (cell, w) in enumerate(zip(row, widths, strict=True)))
+        for row in cells
+    )
+    return "\n".join(lines)
+
+
+def short(vector: NDArray[np.float64]) -> str:
+    """A point on one line."""
+    return np.array2string(vector, max_line_width=1000, threshold=8, separator=", ", formatter={"all": "{:.6g}".format})

@@ -1,0 +1,1 @@
+"""Running many tasks: blocks on threads, seeds and progress."""

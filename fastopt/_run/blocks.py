@@ -1,0 +1,141 @@
+"""Run numbered tasks in blocks on threads.
+
+Kernels release the GIL, write each task's result to its own place, and poll a stop flag. The calling
+thread only waits, so it is free to draw the progress bar and to take Ctrl-C.
+"""
+
+import contextvars
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import check_count
+
+# Given the stop flag, sets up one thread's memory and yields a function that runs tasks first to last.
+Worker = Callable[[NDArray[np.int64]], AbstractContextManager[Callable[[int, int], Any]]]
+
+BRIEF = 0.1  # Seconds for which a caller can be kept from Ctrl-C.
+_BLOCK_SECONDS = 0.02
+_BAR_AFTER = 2.0
+
+
+def resolve_workers(workers: Any) -> int:
+    if workers is not None and workers != -1:
+        return check_count("workers", workers, most=4096)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_progress(progress: Any) -> None:
+    if progress not in (None, True, False):
+        raise TypeError(f"progress must be True, False or None, not {progress!r}")
+
+
+def private_memory(size: int) -> NDArray[np.float64]:
+    """Zeroed workspace that starts a cache line and shares none with another thread's."""
+    memory = np.zeros(size + 48)
+    first = 16 + -memory.__array_interface__["data"][0] % 128 // 8
+    return memory[first : first + size]
+
+
+def run_tasks(
+    worker: Worker,
+    count: int,
+    *,
+    workers: int = 1,
+    progress: bool | None = False,
+    unit: str = "tasks",
+    interruptible: bool = False,
+) -> None:
+    """Run tasks 0 to ``count``. The first exception stops them all and is raised here.
+
+    ``interruptible`` says that a task is brief or handles signals itself. One worker then needs no thread.
+    """
+    job = _Job(worker, count, min(workers, count))
+    with _Bar(count, unit, progress) as bar:
+        if job.workers == 1 and interruptible:
+            job.work(bar.show)
+        else:
+            job.work_on_threads(bar.show)
+        bar.show(count)
+
+
+class _Job:
+    def __init__(self, worker: Worker, count: int, workers: int) -> None:
+        self.worker, self.count, self.workers = worker, count, workers
+        self.stop = np.zeros(1, np.int64)
+        self.claimed = self.done = 0
+        self.lock = threading.Lock()
+
+    def work(self, report: Callable[[int], None] = lambda done: None) -> None:
+        """Take blocks until none is left. Their size follows the clock, which no result depends on."""
+        wanted, finished = 1, 0
+        with self.worker(self.stop) as run:
+            while not self.stop[0]:
+                with self.lock:
+                    self.done += finished
+                    first = self.claimed
+                    # Blocks shrink toward the end, so that the threads finish together.
+                    self.claimed = last = first + min(wanted, -((first - self.count) // self.workers))
+                if first == last:
+                    return
+                report(self.done)
+                began = time.perf_counter()
+                run(first, last)
+                finished = last - first
+                wanted = max(1, int(finished * min(16.0, _BLOCK_SECONDS / (time.perf_counter() - began + 1e-9))))
+
+    def work_on_threads(self, report: Callable[[int], None]) -> None:
+        errors: list[BaseException] = []
+
+        def guarded() -> None:
+            try:
+                self.work()
+            except BaseException as error:
+                errors.append(error)
+                self.stop[0] = 1
+
+        # Threads of our own for each call: a shared pool would not survive a fork, and an executor's
+        # threads would keep the interpreter from exiting while an objective is stuck.
+        threads = [
+            threading.Thread(target=contextvars.copy_context().run, args=(guarded,), daemon=True)
+            for _ in range(self.workers)
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                while thread.is_alive():
+                    thread.join(BRIEF)
+                    report(self.done)
+        finally:
+            self.stop[0] = 1
+        if errors:
+            raise errors[0]
+
+
+class _Bar(ExitStack):
+    """A progress bar that costs nothing, not even an import, until it is due."""
+
+    def __init__(self, total: int, unit: str, wanted: bool | None) -> None:
+        super().__init__()
+        self.total, self.unit, self.wanted = total, unit, wanted
+        self.due = time.monotonic() + (0.0 if wanted else _BAR_AFTER if wanted is None else np.inf)
+        self.bar: Any = None
+
+    def show(self, done: int) -> None:
+        if self.bar is None and time.monotonic() >= self.due:
+            from tqdm.auto import tqdm
+
+            # With disable=None, tqdm draws on a terminal only.
+            disable = False if self.wanted or "ipykernel" in sys.modules else None
+            bar = tqdm(total=self.total, initial=done, unit=f" {self.unit}", unit_scale=True, disable=disable)
+            self.bar = self.enter_context(bar)
+        if self.bar is not None:
+            self.bar.update(done - self.bar.n)

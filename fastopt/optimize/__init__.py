@@ -1,0 +1,8 @@
+"""Local and multi-start minimisation."""
+
+from ._minimize import MinimizeResult, minimize
+from ._multistart import MultistartResult, multistart
+from ._optima import Optima
+from ._search import Runs
+
+__all__ = ["MinimizeResult", "MultistartResult", "Optima", "Runs", "minimize", "multistart"]

@@ -1,0 +1,140 @@
+"""Local searches from many starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._checks import as_floats, check_bounds, check_count, check_finite
+from .._compile.objective import prepare_objective
+from .._kernels.status import Status
+from .._report import short, warn_of_failures
+from .._run.blocks import check_progress, resolve_workers
+from .._run.seeds import resolve_seed
+from ._optima import Optima, distinct_minima
+from ._search import MESSAGES, Runs, Search
+
+MAX_COORDINATES = 10**9  # Starts times dimension.
+_POINTS_COMPARED = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultistartResult:
+    """The best run's ``x``, ``fun`` and ``status``, every run in ``runs``, and the distinct ``optima``."""
+
+    x: NDArray[np.float64]
+    fun: float
+    status: Status
+    runs: Runs
+    compiled: bool
+    seed: int
+
+    @property
+    def success(self) -> bool:
+        return self.status.success
+
+    @property
+    def message(self) -> str:
+        return MESSAGES[self.status]
+
+    @property
+    def nfev(self) -> int:
+        """Evaluations over all runs."""
+        return int(self.runs.nfev.sum())
+
+    @cached_property
+    def optima(self) -> Optima:
+        return distinct_minima(self.runs)
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.status}: {self.message}\n"
+            f"x     {short(self.x)}\n"
+            f"fun   {self.fun:.10g}\n"
+            f"{self.runs!r} ({'compiled' if self.compiled else 'in Python'})\n"
+            f"{self.optima!r}"
+        )
+
+
+def multistart(
+    fun: Callable[..., Any],
+    bounds: Any = None,
+    starts: int | ArrayLike = 1000,
+    *,
+    method: str | None = "nelder-mead",
+    args: Any = (),
+    max_evals: int | None = None,
+    xtol: ArrayLike | None = None,
+    ftol: float | None = None,
+    jit: bool | None = None,
+    seed: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> MultistartResult:
+    """Run the search of ``minimize`` from many starts, on all cores.
+
+    Parameters
+    ----------
+    fun, bounds, method, args, max_evals, xtol, ftol
+        As for ``minimize``. ``max_evals`` applies to each run.
+    starts
+        A count of scrambled Sobol points inside finite ``bounds``, or an ``(n, d)`` array of your own.
+    jit
+        By default a plain function is compiled and compared with Python; if that fails it runs in Python,
+        with a warning. ``True`` makes that an error, and ``False`` does not try.
+    seed
+        Fixes the Sobol points. The result does not depend on ``workers``.
+    workers
+        Threads. By default every CPU that the process may use, or one if ``fun`` runs in Python.
+    progress
+        By default a bar appears after two seconds, on a terminal or in a notebook.
+
+    Gives one ``ConvergenceWarning``, with counts, if any run fails.
+    """
+    seed, threads = resolve_seed(seed), resolve_workers(workers)
+    check_progress(progress)
+    if np.isscalar(starts):
+        if bounds is None:
+            raise ValueError("bounds are needed to place the starts: give them, or give starts as an (n, d) array")
+        search = Search(method, *check_bounds(bounds, None), max_evals, xtol, ftol)
+        count = check_count("starts", starts, most=MAX_COORDINATES // len(search.lower))
+        points = _sobol_points(search.lower, search.upper, count, seed)
+    else:
+        points = np.ascontiguousarray(as_floats("starts", starts, copy=True))
+        if points.ndim != 2 or not points.size:
+            raise ValueError(f"starts must be a count or a non-empty (n, d) array, but has shape {points.shape}")
+        check_finite("starts", points)
+        search = Search(method, *check_bounds(bounds, points.shape[1]), max_evals, xtol, ftol)
+        search.check_inside("starts", points)
+
+    compared = points[:: -(-len(points) // _POINTS_COMPARED)]
+    objective = prepare_objective(fun, args, compared, jit, batch=True)
+    runs = search.run(objective, points, threads if objective.compiled or workers else 1, progress)
+    warn_of_failures(runs.status, "runs")
+    best = _best_run(runs)
+    return MultistartResult(runs.x[best], float(runs.fun[best]), Status(runs.status[best]), runs, objective.compiled, seed)
+
+
+def _best_run(runs: Runs) -> int:
+    """The lowest run. A checked one is preferred unless a failed one is clearly lower."""
+    lowest = int(np.argmin(runs.fun))
+    if Status(runs.status[lowest]).success or not runs.success.any():
+        return lowest
+    checked = int(np.argmin(np.where(runs.success, runs.fun, np.inf)))
+    return checked if runs.fun[checked] - runs.fun[lowest] <= runs._resolution[checked, -1] else lowest
+
+
+def _sobol_points(lower: NDArray[np.float64], upper: NDArray[np.float64], count: int, seed: int) -> NDArray[np.float64]:
+    from scipy.stats import qmc  # Slow to import, and only needed here.
+
+    for j in np.flatnonzero(np.isinf(lower) | np.isinf(upper)):
+        raise ValueError(f"bounds[{j}] must be finite to place the starts; or give starts as an (n, d) array")
+    sequence = qmc.Sobol(len(lower), rng=np.random.default_rng(seed))
+    # Any count is sound for starts, and SciPy warns of one that is not a power of two on the first draw only.
+    shares = np.concatenate([sequence.random(1), sequence.random(count - 1)])
+    for column, low, high in zip(shares.T, lower, upper, strict=True):
+        np.clip((1.0 - column) * low + column * high, low, high, out=column)
+    return shares
