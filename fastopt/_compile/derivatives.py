@@ -5,7 +5,7 @@ Forward mode, because it keeps ``where`` honest: a NaN in the branch not taken n
 
 from collections.abc import Sequence
 
-from .graph import PARAMETERS, Node, Operand, ancestors, where
+from .graph import PARAMETERS, Node, Operand, ancestors, split_factor, where
 from .stable import PARTIALS
 
 
@@ -21,8 +21,8 @@ def differentiate(outputs: Sequence[Node], parameter: Node) -> list[Node]:
         if node.op == "where":
             slopes[node.index] = where(node.args[0], inner[1], inner[2])
         elif node.op != "compare":
-            terms = (slope * part for slope, part in zip(inner, _partials(node), strict=True) if not slope.equals(0))
-            slopes[node.index] = sum(terms, zero)
+            pairs = zip(inner, map(graph.lift, _partials(node)), strict=True)
+            slopes[node.index] = sum((_times(slope, part) for slope, part in pairs if not slope.equals(0)), zero)
     return [slopes.get(output.index, zero) for output in outputs]
 
 
@@ -31,6 +31,12 @@ def gradient_and_hessian(value: Node, parameters: Sequence[Node]) -> tuple[list[
     columns = [differentiate(gradient[j:], parameter) for j, parameter in enumerate(parameters)]
     size = range(len(parameters))
     return gradient, [[columns[min(i, j)][abs(i - j)] for j in size] for i in size]
+
+
+def _times(left: Node, right: Node) -> Node:
+    """A product with its parameter-only factor outermost, from where a sum can take it out of the loop."""
+    (left_factor, left_rest), (right_factor, right_rest) = split_factor(left), split_factor(right)
+    return (left_factor * right_factor) * (left_rest * right_rest)
 
 
 def _inputs(node: Node) -> Sequence[Node]:

@@ -174,6 +174,20 @@ def where(condition: Node, if_true: Operand, if_false: Operand) -> Node:
     return if_true if if_true is if_false else condition.apply("where", if_true, if_false)
 
 
+def split_factor(node: Node) -> tuple[Node, Node]:
+    """``node`` as a factor that is free of the data, times the rest."""
+    if not node.depends & DATA:
+        return node, node.graph.lift(1.0)
+    if node.op == "negative":
+        factor, rest = split_factor(node.args[0])
+        return -factor, rest
+    if node.op == "multiply" and not node.args[0].depends & node.args[1].depends & DATA:
+        outer, inner = sorted(node.args, key=lambda arg: arg.depends & DATA)
+        factor, rest = split_factor(inner)
+        return outer * factor, rest
+    return node.graph.lift(1.0), node
+
+
 def ancestors(roots: Iterable[Node], inputs: Callable[[Node], Iterable[Node]] = lambda n: n.args) -> list[Node]:
     """The roots and all that can be reached from them through ``inputs``, each after its inputs."""
     found: dict[int, Node] = {}

@@ -8,7 +8,7 @@ Products are never expanded, since the raw sums that this gives can cancel.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .graph import DATA, PARAMETERS, Node, ancestors
+from .graph import DATA, PARAMETERS, Node, ancestors, split_factor
 
 _MIXED = PARAMETERS | DATA
 _WORTH_STORING = {"log", "log1p", "exp", "expm1", "sqrt", "divide"}
@@ -21,15 +21,12 @@ def sample_sum(term: Node) -> Node:
     pending = [(graph.lift(1.0), term)]
     while pending:
         weight, node = pending.pop()
-        kinds = [arg.depends for arg in node.args]
+        factor, node = split_factor(node)
+        weight *= factor
+        kinds = sorted(arg.depends for arg in node.args)
         # A difference such as x - loc stays whole: the sum of x and n * loc would cancel.
-        if node.depends == _MIXED and node.op in ("add", "subtract") and sorted(kinds) != [PARAMETERS, DATA]:
+        if node.depends == _MIXED and node.op in ("add", "subtract") and kinds != [PARAMETERS, DATA]:
             pending += [(weight, node.args[0]), (weight if node.op == "add" else -weight, node.args[1])]
-        elif node.op == "negative":
-            pending.append((-weight, node.args[0]))
-        elif node.depends & DATA and node.op == "multiply" and not kinds[0] & kinds[1] & DATA:
-            outer, inner = sorted(node.args, key=lambda arg: arg.depends & DATA)
-            pending.append((weight * outer, inner))
         else:
             previous = weights[node.index][0] if node.index in weights else 0.0
             weights[node.index] = weight + previous, node
@@ -38,7 +35,7 @@ def sample_sum(term: Node) -> Node:
         if node.depends & DATA:
             total += weight * graph.node("sum", node, depends=PARAMETERS)
         else:
-            total += weight * node * graph.node("count", depends=PARAMETERS)
+            total += weight * graph.node("count", depends=PARAMETERS)
     return total
 
 

@@ -42,7 +42,7 @@ def certify_smooth(
     """Show that ``x`` is next to a regular minimum, and move it there. Returns a status and the value at ``x``.
 
     Quadratic models are fitted by finite differences, at ``spacing`` and a quarter of it in turn. The proof
-    is two successive models that are convex, agree in every pivot, and put the minimum within the finer
+    is two successive models that are convex, agree in every pivot, and put the minimum well within the
     spacing. A kink, a ridge, noise or a saddle all fail it, and none of it depends on units. On failure the
     status is ``STALLED`` and ``x`` is no worse than it was.
     """
@@ -74,6 +74,7 @@ def certify_smooth(
                 if spacing[j] > 0.1 * scale[j]:
                     return STALLED, value
                 spacing[j] *= 4.0
+                pivots[j] = 0.0  # The last model may have had this very spacing, and would agree for nothing.
 
         for i in range(size):
             start = x[i]
@@ -86,14 +87,15 @@ def certify_smooth(
         proven = ldl.factor(matrix, size, matrix) > 0.0
         ldl.solve(matrix, size, step)
 
-        close, on_bound = True, False
+        close, blurred, on_bound = True, False, False
         for j in range(size):
-            pivot = matrix[j * size + j]
+            pivot = matrix[j * size + j]  # Its reciprocal, in fact.
             proven &= abs(pivot - pivots[j]) <= 0.05 * pivot
+            blurred |= reach[j] != _PINNED and reach[j] ** 2 < 1e3 * EPSILON * abs(value) * pivot
             pivots[j] = pivot
             if not abs(step[j]) < np.inf:
                 return STALLED, value
-            close &= abs(step[j]) <= 0.25 * spacing[j] and trial[j] == x[j]
+            close &= abs(step[j]) <= 0.02 * spacing[j] and trial[j] == x[j]
             trial[j] = min(max(trial[j] - step[j], objective.lower[j]), objective.upper[j])
         for _ in range(6):
             reached = evaluate(objective, trial)
@@ -107,7 +109,10 @@ def certify_smooth(
                 trial[j] = x[j] + 0.25 * (trial[j] - x[j])
         else:
             return STALLED, value
-        if proven and close and value > -np.inf:
+        if blurred:  # Rounding hides the curvature along some valley.
+            for j in range(size):
+                pivots[j], spacing[j] = 0.0, max(spacing[j], min(16.0 * spacing[j], 0.1 * scale[j]))
+        elif proven and close and value > -np.inf:
             for j in range(size):
                 low, high = objective.lower[j], objective.upper[j]
                 on_bound |= low < high and (x[j] == low or x[j] == high)

@@ -19,9 +19,14 @@ from .status import BAD_DATA, BOUNDARY, CONVERGED, STALLED, UNBOUNDED
 DERIVATIVES, VALUE, PREPARE, START, WIDEN, EDGE = range(6)
 
 # A first answer stands without a scan only for a sample and a descent as ordinary as this.
-_ORDINARY_SIZE = 25
-_ORDINARY_SHAPES = -0.6, 1.0
-_ORDINARY_SAFEGUARDS = 1
+_ORDINARY_SIZE = 30
+_ORDINARY_SHAPES = -0.7, 1.5
+_ORDINARY_SAFEGUARDS = 3
+
+# Data from outside the family, such as a mixture, can have two maxima and still descend in the ordinary way.
+# It is spared the scan only if it is so long that agreement with the L-moment shape shows a good fit.
+_LONG_SAMPLE = 2000
+_AGREEMENT = 0.03
 
 _SIMPLEX_EVALUATIONS = 3000
 
@@ -57,7 +62,7 @@ def _simplex_search(model: Likelihood, point: Pointer, work: Pointer) -> None:
 
 
 @kernel
-def _fit(model: Likelihood, functions: Pointer, by_simplex: bool, best: Pointer, summary: Pointer, work: Pointer) -> int:
+def _fit(model: Likelihood, functions: Pointer, by_simplex: bool, simulated: bool, best: Pointer, summary: Pointer, work: Pointer) -> int:
     """Standardise the sample and find its best regular optimum, or failing that the edge."""
     size = model.size
     other, start, work = work, shift(work, point_size(size)), shift(work, point_size(size) + size)
@@ -75,6 +80,7 @@ def _fit(model: Likelihood, functions: Pointer, by_simplex: bool, best: Pointer,
         model.n >= _ORDINARY_SIZE
         and _ORDINARY_SHAPES[0] < best[size - 1] < _ORDINARY_SHAPES[1]
         and model.tally[1] <= _ORDINARY_SAFEGUARDS
+        and (simulated or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT))
     ):
         return CONVERGED
 
@@ -147,7 +153,7 @@ def fit_block(
         if len(truth):
             fill_uniform(key0, key1, task, model.sample, n)
             call(pointer(quantile), pointer(truth), n, model.sample, summary)
-        status = _fit(model, table, by_simplex, best, summary, shift(newton_work, newton_method.workspace_size(size)))
+        status = _fit(model, table, by_simplex, len(truth) > 0, best, summary, shift(newton_work, newton_method.workspace_size(size)))
         statuses[task] = status
         for j in range(size):
             estimate = best[j] * (summary[SPREAD] if powers[j] else 1.0) + shifts[j] * summary[CENTRE]

@@ -27,7 +27,8 @@ from .status import BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED, U
 
 _FIRST_CHECK = 0.04  # Size and spread, as shares of the first simplex's, at which the end point is first checked.
 _CHECKS = 3
-_MAX_DISAGREEMENTS = 8
+_SPACING = 1e-4  # Of the finite differences in a check, as a share of the simplex.
+_MAX_SETBACKS = 12
 _GOLDEN = 0.6180339887498949
 
 
@@ -56,6 +57,23 @@ def _is_near(x: Pointer, y: Pointer, size: int, scale: Pointer, factor: float) -
     for j in range(size):
         near &= abs(x[j] - y[j]) <= factor * scale[j]
     return near
+
+
+@kernel
+def _restart_near(objective: Objective, x: Pointer, steps: Pointer, number: int, origin: Pointer) -> float:
+    """Turn ``steps`` a new way, and put a feasible point about that far from ``x`` in ``origin``."""
+    short_loops()
+    size = objective.size
+    for attempt in range(2 * size + 40):
+        for j in range(size):
+            # An irrational rotation, so that no two restarts line up with each other or with a kink.
+            turn = ((61 * number + attempt) * size + j) ** 2 * _GOLDEN % 1.0 - 0.5
+            origin[j] = x[j] - np.copysign((0.3 + 2.0 * abs(turn)) * steps[j], turn)
+            steps[j] = np.copysign(steps[j], turn)
+        value = evaluate(objective, origin)
+        if value < np.inf:
+            return value
+    return np.inf
 
 
 @kernel
@@ -89,85 +107,75 @@ def search(
     for j in range(size):
         scale[j], origin[j], start[j] = abs(steps[j]), x[j], x[j]
 
-    at_origin, offset = value, 1.0
+    at_origin, offset = value, 1.0  # A restart begins about offset * scale from the best point.
     blur = np.nan  # The spread of values around x, once a descent has run its full course there.
-    restarts = disagreements = elsewhere = 0
+    restarts = setbacks = nearby = elsewhere = 0
     while True:
+        # Descend in stages, and after each try to prove a smooth minimum.
         build(objective, simplex, origin, at_origin, steps, ends)
-        share, resume = _FIRST_CHECK * offset, False
-        for check in range(_CHECKS + 1):
-            final = check == _CHECKS or loose
+        share, escaped = _FIRST_CHECK * offset, False
+        for stage in range(_CHECKS + 1):
+            final = stage == _CHECKS or loose
             for j in range(size):
-                limit[j] = xtol[j] if xtol[j] > 0.0 else (_FIRST_CHECK * offset if final else share) * scale[j]
+                limit[j] = xtol[j] if xtol[j] > 0.0 else (0.01 * offset if final else share) * scale[j]
             status, reached = _descend(objective, simplex, limit, ftol if final else share * rise, found)
-            slack = ftol + 8.0 * EPSILON * abs(reached)
+            rounding = ftol + 64.0 * EPSILON * abs(reached)
             if status != CONVERGED or final:
                 break
             for j in range(size):
-                resolution[j] = max(1e-4 * limit[j], 1e3 * EPSILON * abs(found[j]))
+                resolution[j] = max(_SPACING * limit[j], 1e3 * EPSILON * abs(found[j]))
             copy(found, origin, size)
-            status, checked = certify_smooth(objective, origin, reached, resolution, scale, model_work)
-            if status != STALLED and checked <= value + slack:
+            verdict, checked = certify_smooth(objective, origin, reached, resolution, scale, model_work)
+            if verdict != STALLED and checked <= value + rounding:
                 copy(origin, x, size)
-                resolution[size] = slack
-                return status, checked
-            resume = checked < value and not _is_near(origin, found, size, limit, 2.0)
-            if resume:  # A false convergence: the check has walked clean out of the simplex.
+                resolution[size] = rounding
+                return verdict, checked
+            escaped = checked < value and not _is_near(origin, found, size, limit, 2.0)
+            if escaped:  # A false convergence: the check has walked clean out of the simplex.
                 copy(origin, found, size)
-                status, reached = CONVERGED, checked
+                reached = checked
                 break
-            share *= 1e-2
+            share *= 0.01
 
-        slack += 1e-13 * rise * offset
-        margin = slack + 4.0 * (blur + spread(simplex))
-        confirmed = status == CONVERGED and not resume and abs(reached - value) <= margin
-        confirmed &= margin - ftol * 9.0 <= 1e-3 * rise + 4.0 * slack  # Not so at a pole, however small the simplex.
-        same_place = _is_near(found, x, size, scale, 0.05 * offset)
+        # Compare this descent with the best before it. Around a pole the values never settle.
+        settled = not escaped and blur + spread(simplex) <= 1e-4 * rise + 2.0 * rounding
+        margin = rounding + 4.0 * (blur + spread(simplex)) + 1e-13 * rise * offset
+        same_place = loose or _is_near(found, x, size, scale, max(0.03 * offset, 1e-3))
+        agrees = settled and abs(reached - value) <= margin + (1e-8 * rise * offset if same_place else 0.0)
+        nearby = nearby + (2 if loose or _is_near(found, x, size, scale, 1e-4 * offset) else same_place) if agrees else 0
+        elsewhere = elsewhere + (not same_place) if agrees else 0
+        setbacks += not (escaped or np.isnan(blur) or reached < value - 1e-6 * rise)
         for j in range(size):
-            resolution[j] = max(10.0 * abs(found[j] - x[j]), 1e-5 * scale[j], 10.0 * xtol[j])
-        disagreements += not (confirmed or resume or reached < value - 1e-6 * rise or np.isnan(blur))
-        if reached <= value or not abs(reached - value) > margin:
-            blur = np.nan if resume else spread(simplex)
-        elif not confirmed:
-            offset *= 0.25  # That descent left the basin.
-        if reached < value:
+            resolution[j] = max(10.0 * abs(found[j] - x[j]), 1e-3 * scale[j], 10.0 * xtol[j])
+        if reached <= value:
             copy(found, x, size)
-            value = reached
+            value, blur = reached, np.nan if escaped else spread(simplex)
+        elif not same_place:
+            offset = max(0.25 * offset, 0.01)  # It found another basin, or a twin; a ridge stays however near.
         if status != CONVERGED:
             return status, value
 
-        if confirmed:
-            elsewhere += not (same_place or loose)
-            if same_place or loose or elsewhere == 2:
-                status, value = look_around(objective, x, value, scale, margin)
-                if objective.budget[0] <= 0:
-                    return MAX_EVALS, value
-                if status != LOWER_NEARBY:
-                    resolution[size] = margin
-                    return (FLAT if status != STALLED and not (same_place or loose) else status), value
-                resume, blur = True, np.nan
-            offset *= 0.125  # A twin minimum does not come closer with the start, and a ridge does.
-        if disagreements == _MAX_DISAGREEMENTS + size:
+        if nearby >= 2 or elsewhere == 3:
+            status, value = look_around(objective, x, value, scale, margin)
+            if objective.budget[0] <= 0:
+                return MAX_EVALS, value
+            if status != LOWER_NEARBY:
+                resolution[size] = margin
+                return (FLAT if status != STALLED and elsewhere == 3 else status), value
+            escaped, blur, nearby, elsewhere = True, np.nan, 0, 0
+        if setbacks > _MAX_SETBACKS + size:
             return STALLED, value
 
         restarts += 1
-        if resume:
-            offset, elsewhere = 1.0, 0
+        offset = 1.0 if escaped else max(0.25 * offset, 0.01) if elsewhere == 1 else offset
         for j in range(size):
             width = objective.upper[j] - objective.lower[j]
             scale[j] = min(max(scale[j], 0.1 * abs(x[j] - start[j])), 0.25 * width)
-            # An irrational rotation, so that no two restarts line up with each other or with a kink.
-            turn = (restarts * size + j) ** 2 * _GOLDEN % 1.0 - 0.5
-            steps[j] = offset * scale[j] * (turn + np.copysign(0.5, turn))
-            origin[j], ends[j] = x[j] if resume else x[j] - steps[j] * (0.3 + 3.0 * abs(turn)), np.nan
-        at_origin = value if resume else evaluate(objective, origin)
-        for attempt in range(2 * size + 40):
-            if at_origin < np.inf:
-                break
-            for j in range(size):
-                turn = ((restarts + attempt) * size + j + 0.5) ** 2 * _GOLDEN % 1.0 - 0.5
-                origin[j] = x[j] + 2.0 * turn * steps[j]
-            at_origin = evaluate(objective, origin)
+            steps[j], ends[j] = offset * scale[j], np.nan
+        at_origin = _restart_near(objective, x, steps, restarts, origin)
+        if escaped:
+            copy(x, origin, size)
+            at_origin = value
         if at_origin == np.inf:
             return (STALLED if objective.budget[0] > 0 else MAX_EVALS), value
 

@@ -16,7 +16,7 @@ from .status import CONVERGED
 _STRIDE = 0.2  # In log(shape - lower bound), which crowds the stops where shallow optima hide.
 _HIGHEST_SHAPE = 8.0
 _MODERATE_SHAPE = 1.5
-_PROFILE_TOLERANCE = 1e-7
+_PROFILE_TOLERANCE = 1e-4
 
 
 @inline
@@ -77,6 +77,8 @@ def scan(
             if last:
                 reached_bound |= direction < 0
                 break
+            if slope * direction > 0.0 and point[size] > best[size] + 4.0 + 0.15 * model.n:
+                break  # Far worse than any ridge between two maxima, and still worsening.
             before = slope
             for j in range(size):
                 # The tangent can overshoot a bound: a scale falls steeply as the shape grows.
