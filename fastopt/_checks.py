@@ -60,7 +60,9 @@ def check_count(name: str, value: Any, *, least: int = 1, most: int = 2**62) -> 
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     count = operator.index(value)
     if not least <= count <= most:
-        raise ValueError(f"{name} must be {f'at least {least}' if count < least else f'at most {most:,}'}, not {count:,}")
+        raise ValueError(
+            f"{name} must be {f'at least {least}' if count < least else f'at most {most:,}'}, not {count:,}"
+        )
     return count
 
 
@@ -81,7 +83,9 @@ def check_bounds(bounds: Any, size: int | None) -> tuple[NDArray[np.float64], ND
     except (TypeError, ValueError) as error:
         raise ValueError("bounds must hold one (low, high) pair for each coordinate") from error
     if not pairs or (size is not None and len(pairs) != size):
-        raise ValueError(f"bounds has {len(pairs)} pairs, but there must be one for each of {size or 'the'} coordinates")
+        raise ValueError(
+            f"bounds has {len(pairs)} pairs, but there must be one for each of {size or 'the'} coordinates"
+        )
     lower, upper = np.ascontiguousarray(as_floats("bounds", pairs).T)
     for j in np.flatnonzero(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)):
         cause = "is crossed: low is above high" if lower[j] > upper[j] else "holds no finite number"

@@ -29,7 +29,9 @@ def jit_as_it_stands(function: Callable[..., Any]) -> Any:
     return _freeze(function, ())[1]
 
 
-def _freeze(value: Any, callers: tuple[FunctionType, ...], attributes: frozenset[str] = frozenset()) -> tuple[Hashable, Any]:
+def _freeze(
+    value: Any, callers: tuple[FunctionType, ...], attributes: frozenset[str] = frozenset()
+) -> tuple[Hashable, Any]:
     """A fingerprint of ``value``, and what compiled code should see in its place."""
     if isinstance(value, FunctionType) and not _is_library(value.__module__):
         return _freeze_function(value, callers)

@@ -5,7 +5,7 @@ import functools
 import itertools
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numba
@@ -20,6 +20,8 @@ from .._kernels.pointers import SIGNATURE, deposit, pointer, reader
 from .._report import CompilationWarning, warn
 from .cache import CompiledFunction, load_pointer, rebind
 from .freeze import jit_as_it_stands
+
+Kernel = Callable[..., None]
 
 _CALLBACK = ctypes.CFUNCTYPE(None)
 _adapter_numbers = itertools.count()
@@ -45,24 +47,24 @@ class PythonObjective:
 
     def __init__(self, fun: Callable[..., Any], args: tuple[Any, ...], size: int) -> None:
         self._fun, self._args, self._size = fun, args, size
-        self.function = load_pointer(callback.call_python)
+        self._function = load_pointer(callback.call_python)
 
     @contextmanager
-    def context(self) -> Iterator[NDArray[np.float64]]:
-        """Memory for one thread's calls. An exception in ``fun`` is raised on leaving."""
+    def bind(self, kernel: Kernel) -> Iterator[Kernel]:
+        """``kernel`` with its first two arguments, the function and its context, set up for one thread."""
         memory = np.zeros(callback.POINT + self._size)
         errors: list[BaseException] = []
         server = self._serve(memory, errors)
         next(server)
         entry = _CALLBACK(server.__next__)
         memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(entry).value
-        try:
-            yield memory
-        except callback.CallbackFailed:
-            pass
-        else:
-            return
-        raise errors.pop()
+
+        def run(*arguments: Any) -> None:
+            with suppress(callback.CallbackFailed):
+                return kernel(self._function.handle, memory, *arguments)
+            raise errors.pop()
+
+        yield run
 
     def _serve(self, memory: NDArray[np.float64], errors: list[BaseException]) -> Generator[None, None, None]:
         # A generator resumes inside its try block. A function could be interrupted before reaching one, and
@@ -74,9 +76,9 @@ class PythonObjective:
                 result = fun(fresh_point(), *args)
                 slots[callback.VALUE] = result if isinstance(result, float) else as_value(result)  # type: ignore[call-overload]
                 slots[callback.FAILED] = 0
-        except GeneratorExit:
-            raise
         except BaseException as error:
+            if not slots[callback.FAILED]:  # No call is under way: the generator is being closed.
+                raise
             errors.append(error)
         yield
 
@@ -92,24 +94,21 @@ class CompiledObjective:
         self.evaluate = lambda point: dispatcher(point.copy(), *self._args)
         result = self.evaluate(x)
         as_value(result)
-        self.function = _adapter(dispatcher, self._args_type, len(x), isinstance(result, np.ndarray))
+        self._function = _adapter(dispatcher, self._args_type, len(x), isinstance(result, np.ndarray))
         began = time.perf_counter()
         self.evaluate(x)
         self.seconds = time.perf_counter() - began
 
     @contextmanager
-    def context(self) -> Iterator[NDArray[np.float64]]:
-        """Memory that holds ``args`` for one thread, so that threads share no reference count."""
-        if self._args_type is None:
-            yield np.zeros(1)
-            return
+    def bind(self, kernel: Kernel) -> Iterator[Kernel]:
+        """As for the Python route. Each thread holds ``args`` for itself, so none shares a reference count."""
         memory = np.zeros(_doubles_needed(self._args))
-        hold, release = _holders(self._args_type)
-        hold(memory, self._args)
-        try:
-            yield memory
-        finally:
-            release(memory)
+        with ExitStack() as cleanup:
+            if self._args_type is not None:
+                hold, release = _holders(self._args_type)
+                hold(memory, self._args)
+                cleanup.callback(release, memory)
+            yield functools.partial(kernel, self._function.handle, memory)
 
 
 Objective = PythonObjective | CompiledObjective

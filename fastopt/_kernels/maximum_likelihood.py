@@ -62,7 +62,15 @@ def _simplex_search(model: Likelihood, point: Pointer, work: Pointer) -> None:
 
 
 @kernel
-def _fit(model: Likelihood, functions: Pointer, by_simplex: bool, simulated: bool, best: Pointer, summary: Pointer, work: Pointer) -> int:
+def _fit(
+    model: Likelihood,
+    functions: Pointer,
+    by_simplex: bool,
+    simulated: bool,
+    best: Pointer,
+    summary: Pointer,
+    work: Pointer,
+) -> int:
     """Standardise the sample and find its best regular optimum, or failing that the edge."""
     size = model.size
     other, start, work = work, shift(work, point_size(size)), shift(work, point_size(size) + size)
@@ -99,7 +107,8 @@ def _fit(model: Likelihood, functions: Pointer, by_simplex: bool, simulated: boo
     if best[size] < np.inf:
         return CONVERGED
     copy(other, best, size + 1)
-    return UNBOUNDED if improving else STALLED
+    collapsed = best[size - 2] < 1e-12 * start[size - 2]  # The scale, onto tied values.
+    return UNBOUNDED if improving or collapsed else STALLED
 
 
 def fit_block(
@@ -153,11 +162,21 @@ def fit_block(
         if len(truth):
             fill_uniform(key0, key1, task, model.sample, n)
             call(pointer(quantile), pointer(truth), n, model.sample, summary)
-        status = _fit(model, table, by_simplex, len(truth) > 0, best, summary, shift(newton_work, newton_method.workspace_size(size)))
+        status = _fit(
+            model,
+            table,
+            by_simplex,
+            len(truth) > 0,
+            best,
+            summary,
+            shift(newton_work, newton_method.workspace_size(size)),
+        )
+        if status == CONVERGED and not len(truth):
+            # One more step gives the last digits, and the information matrix is taken at the estimate itself.
+            newton(model, best, NONE_HELD, 0.0)
+            evaluate(model, best)
         statuses[task] = status
         for j in range(size):
             estimate = best[j] * (summary[SPREAD] if powers[j] else 1.0) + shifts[j] * summary[CENTRE]
             estimate = estimate * (spread if powers[j] else 1.0) + shifts[j] * centre
             estimates[j, task] = estimate if status in (CONVERGED, BOUNDARY) else np.nan
-        if status == CONVERGED and not len(truth):
-            evaluate(model, best)  # For the information matrix at the estimate itself.

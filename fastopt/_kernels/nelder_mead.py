@@ -9,7 +9,20 @@ import numpy as np
 from . import end_point
 from .end_point import LOWER_NEARBY, certify_smooth, look_around
 from .first_steps import find_feasible, fit_steps, guess_steps
-from .jit import EPSILON, Float, Int, IntVector, Matrix, Pointer, ReadVector, Statuses, Vector, inline, kernel, short_loops
+from .jit import (
+    EPSILON,
+    Float,
+    Int,
+    IntVector,
+    Matrix,
+    Pointer,
+    ReadVector,
+    Statuses,
+    Vector,
+    inline,
+    kernel,
+    short_loops,
+)
 from .pointers import as_integers, copy, is_set, pointer, shift
 from .simplex import (
     Objective,
@@ -142,7 +155,9 @@ def search(
         margin = rounding + 4.0 * (blur + spread(simplex)) + 1e-13 * rise * offset
         same_place = loose or _is_near(found, x, size, scale, max(0.03 * offset, 1e-3))
         agrees = settled and abs(reached - value) <= margin + (1e-8 * rise * offset if same_place else 0.0)
-        nearby = nearby + (2 if loose or _is_near(found, x, size, scale, 1e-4 * offset) else same_place) if agrees else 0
+        # On a ridge a restart can land nearby by luck, so only a very close landing counts for two.
+        weight = 2 if loose or _is_near(found, x, size, scale, 1e-4 * offset) else 1
+        nearby = nearby + weight if agrees and same_place else 0
         elsewhere = elsewhere + (not same_place) if agrees else 0
         setbacks += not (escaped or np.isnan(blur) or reached < value - 1e-6 * rise)
         for j in range(size):
@@ -150,12 +165,12 @@ def search(
         if reached <= value:
             copy(found, x, size)
             value, blur = reached, np.nan if escaped else spread(simplex)
-        elif not same_place:
-            offset = max(0.25 * offset, 0.01)  # It found another basin, or a twin; a ridge stays however near.
+        elif not (same_place or agrees):
+            offset = max(0.25 * offset, 0.01)  # That descent left the basin.
         if status != CONVERGED:
             return status, value
 
-        if nearby >= 2 or elsewhere == 3:
+        if nearby >= 2 + elsewhere or elsewhere == 3:
             status, value = look_around(objective, x, value, scale, margin)
             if objective.budget[0] <= 0:
                 return MAX_EVALS, value
@@ -167,7 +182,10 @@ def search(
             return STALLED, value
 
         restarts += 1
-        offset = 1.0 if escaped else max(0.25 * offset, 0.01) if elsewhere == 1 else offset
+        if escaped:
+            offset = 1.0
+        elif elsewhere == 1 and not same_place:
+            offset = max(0.125 * offset, 0.01)  # From closer by, a twin minimum is out of reach and a ridge is not.
         for j in range(size):
             width = objective.upper[j] - objective.lower[j]
             scale[j] = min(max(scale[j], 0.1 * abs(x[j] - start[j])), 0.25 * width)

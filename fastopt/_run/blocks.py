@@ -6,6 +6,7 @@ thread only waits, so it is free to draw the progress bar and to take Ctrl-C.
 
 import contextvars
 import os
+import queue
 import sys
 import threading
 import time
@@ -23,6 +24,7 @@ Worker = Callable[[NDArray[np.int64]], AbstractContextManager[Callable[[int, int
 
 BRIEF = 0.1  # Seconds for which a caller can be kept from Ctrl-C.
 _BLOCK_SECONDS = 0.02
+_GRACE_SECONDS = 0.5  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
 _BAR_AFTER = 2.0
 
 
@@ -92,32 +94,39 @@ class _Job:
                 wanted = max(1, int(finished * min(16.0, _BLOCK_SECONDS / (time.perf_counter() - began + 1e-9))))
 
     def work_on_threads(self, report: Callable[[int], None]) -> None:
-        errors: list[BaseException] = []
+        outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
         def guarded() -> None:
             try:
                 self.work()
             except BaseException as error:
-                errors.append(error)
-                self.stop[0] = 1
+                outcomes.put(error)
+            else:
+                outcomes.put(None)
 
         # Threads of our own for each call: a shared pool would not survive a fork, and an executor's
         # threads would keep the interpreter from exiting while an objective is stuck.
-        threads = [
-            threading.Thread(target=contextvars.copy_context().run, args=(guarded,), daemon=True)
-            for _ in range(self.workers)
-        ]
+        threads = []
         try:
-            for thread in threads:
+            for _ in range(self.workers):
+                thread = threading.Thread(target=contextvars.copy_context().run, args=(guarded,), daemon=True)
                 thread.start()
-            for thread in threads:
-                while thread.is_alive():
-                    thread.join(BRIEF)
+                threads.append(thread)
+            running = self.workers
+            while running:
+                try:
+                    error = outcomes.get(timeout=BRIEF)
+                except queue.Empty:
                     report(self.done)
+                    continue
+                if error is not None:
+                    raise error
+                running -= 1
         finally:
             self.stop[0] = 1
-        if errors:
-            raise errors[0]
+            deadline = time.monotonic() + _GRACE_SECONDS
+            for thread in threads:
+                thread.join(max(deadline - time.monotonic(), 0.0))
 
 
 class _Bar(ExitStack):

@@ -143,7 +143,9 @@ class Fit:
         check_progress(progress)
         if not self.success:
             raise ValueError(f"there is no fit to simulate from: its status is {self.status}")
-        estimates, statuses = fit_replicates(self._family, self.method, self.params, self.n, count, seed, workers, progress)
+        estimates, statuses = fit_replicates(
+            self._family, self.method, self.params, self.n, count, seed, workers, progress
+        )
         frozen(estimates, statuses)
         warn_of_failures(statuses, "replicates")
         return Bootstrap(self._family, self._record, self._solution.estimates, estimates, statuses, seed)

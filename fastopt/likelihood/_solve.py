@@ -33,7 +33,9 @@ class Solution(NamedTuple):
 
 def _kernel(family: Family, method: str) -> Callable[..., None]:
     by_simplex = method == "nelder-mead"
-    return functools.partial(load(fit_block), family.functions, *family.bounds, by_simplex, family.shifts, family.powers)
+    return functools.partial(
+        load(fit_block), family.functions, *family.bounds, by_simplex, family.shifts, family.powers
+    )
 
 
 def fit_sample(family: Family, method: str, values: NDArray[np.float64]) -> Solution:
@@ -41,7 +43,9 @@ def fit_sample(family: Family, method: str, values: NDArray[np.float64]) -> Solu
     sample, work = np.zeros(family.likelihood.sample_size(n)), np.zeros(workspace_size(size))
     sample[:n] = values
     estimates, statuses = np.empty((size, 1)), np.zeros(1, np.int8)
-    run = functools.partial(_kernel(family, method), _NOTHING, _NOTHING, 0.0, 1.0, 0, 0, estimates, statuses, n, sample, work)
+    run = functools.partial(
+        _kernel(family, method), _NOTHING, _NOTHING, 0.0, 1.0, 0, 0, estimates, statuses, n, sample, work
+    )
     run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), 1, interruptible=n <= _BRIEF_SAMPLE)
 
     status, spread = Status(statuses[0]), work[point_size(size) + SPREAD]
@@ -51,7 +55,14 @@ def fit_sample(family: Family, method: str, values: NDArray[np.float64]) -> Solu
 
 
 def fit_replicates(
-    family: Family, method: str, params: dict[str, float], n: int, count: int, seed: int, workers: int, progress: bool | None
+    family: Family,
+    method: str,
+    params: dict[str, float],
+    n: int,
+    count: int,
+    seed: int,
+    workers: int,
+    progress: bool | None,
 ) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
     """Estimates, with a row for each parameter, and statuses."""
     size = len(params)
@@ -63,7 +74,9 @@ def fit_replicates(
 
     @contextmanager
     def worker(stop: NDArray[np.int64]) -> Iterator[Callable[[int, int], None]]:
-        yield functools.partial(run, private_memory(family.likelihood.sample_size(n)), private_memory(workspace_size(size)), stop)
+        yield functools.partial(
+            run, private_memory(family.likelihood.sample_size(n)), private_memory(workspace_size(size)), stop
+        )
 
     run_tasks(worker, count, workers=workers, progress=progress, unit="replicates", interruptible=n <= _BRIEF_SAMPLE)
     return estimates, statuses

@@ -115,7 +115,9 @@ def multistart(
     runs = search.run(objective, points, threads if objective.compiled or workers else 1, progress)
     warn_of_failures(runs.status, "runs")
     best = _best_run(runs)
-    return MultistartResult(runs.x[best], float(runs.fun[best]), Status(runs.status[best]), runs, objective.compiled, seed)
+    return MultistartResult(
+        runs.x[best], float(runs.fun[best]), Status(runs.status[best]), runs, objective.compiled, seed
+    )
 
 
 def _best_run(runs: Runs) -> int:

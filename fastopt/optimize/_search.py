@@ -81,7 +81,9 @@ class Search:
             limits = f"({self.lower[position[-1]]}, {self.upper[position[-1]]})"
             raise ValueError(f"{name}{position.tolist()} = {points[tuple(position)]} is outside its bounds {limits}")
 
-    def run(self, objective: Objective, x: NDArray[np.float64], workers: int = 1, progress: bool | None = False) -> Runs:
+    def run(
+        self, objective: Objective, x: NDArray[np.float64], workers: int = 1, progress: bool | None = False
+    ) -> Runs:
         """Search from each row of ``x``, which becomes the result's."""
         count, size = x.shape
         kernel = load(search_block)
@@ -98,12 +100,17 @@ class Search:
         @contextmanager
         def worker(stop: NDArray[np.int64]) -> Iterator[Callable[[int, int], None]]:
             work = private_memory(workspace_size(size))
-            with objective.context() as context:
-                yield functools.partial(kernel, objective.function.handle, context, *options, *results, work, stop)
+            with objective.bind(kernel) as bound:
+                yield functools.partial(bound, *options, *results, work, stop)
 
         brief = count == 1 and objective.seconds * self.max_evals < BRIEF
         run_tasks(
-            worker, count, workers=workers, progress=progress, unit="starts", interruptible=brief or not objective.compiled
+            worker,
+            count,
+            workers=workers,
+            progress=progress,
+            unit="starts",
+            interruptible=brief or not objective.compiled,
         )
         frozen(*results)
         return Runs(*results)

@@ -1,0 +1,16 @@
+"""Race fastopt against its peers, side by side: ``python -m benchmarks.race [name ...]``."""
+
+import argparse
+import importlib
+import warnings
+
+RACES = ("bootstrap", "multistart", "scaling", "startup")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="name", help=f"any of {', '.join(RACES)}; all by default")
+    warnings.simplefilter("ignore")  # Peers complain a great deal; their accuracy is measured instead.
+    for name in parser.parse_args().names or RACES:
+        race = importlib.import_module(f"benchmarks.races.{name}")
+        print(f"\n## {name}\n\n{race.__doc__}")
+        race.run()

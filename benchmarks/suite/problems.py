@@ -1,0 +1,42 @@
+"""Inputs that the asv suite and the races share."""
+
+import numpy as np
+
+
+def gev_sample(n, shape=0.1):
+    """Evenly spaced quantiles, so that the fitted parameters are close to (100, 20, shape) for every n."""
+    return 100 + 20 * ((-np.log((np.arange(n) + 0.5) / n)) ** -shape - 1) / shape
+
+
+def rosenbrock(x):
+    total = 0.0
+    for i in range(len(x) - 1):
+        total += 100 * (x[i + 1] - x[i] ** 2) ** 2 + (1 - x[i]) ** 2
+    return total
+
+
+def ellipsoid(x):
+    """Schwefel's problem 1.2: a rotated quadratic."""
+    total = partial = 0.0
+    for i in range(len(x)):
+        partial += x[i] - 1
+        total += partial**2
+    return total
+
+
+def himmelblau(x):
+    return (x[0] ** 2 + x[1] - 11) ** 2 + (x[0] + x[1] ** 2 - 7) ** 2
+
+
+def six_hump_camel(x):
+    return (4 - 2.1 * x[0] ** 2 + x[0] ** 4 / 3) * x[0] ** 2 + x[0] * x[1] + (4 * x[1] ** 2 - 4) * x[1] ** 2
+
+
+def rastrigin(x):
+    return 20 + x[0] ** 2 + x[1] ** 2 - 10 * np.cos(2 * np.pi * x[0]) - 10 * np.cos(2 * np.pi * x[1])
+
+
+SMALL_BOOTSTRAP = """
+import numpy as np, fastopt as fo
+fo.fit("gev", np.random.default_rng(0).gumbel(size=65)).bootstrap(1000, seed=1).confint()
+"""

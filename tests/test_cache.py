@@ -1,0 +1,93 @@
+"""The disk cache, in fresh processes."""
+
+import os
+import shutil
+
+import pytest
+
+from .support import ROOT, output_of, run_python, start_python
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="tests POSIX permissions")
+
+# Prints a model's value, and whether it came from the cache.
+JOB = """
+    import os; os.umask(0)
+    import numpy as np
+    from fastopt._compile.likelihood import CompiledLikelihood
+    from fastopt._kernels.pointers import call, pointer
+    import numba
+    factor = float(os.environ.get("FACTOR", 2))
+    function = CompiledLikelihood(lambda x, a: -factor * (x - a) ** 2, 1).value
+    run = numba.njit(lambda f, a, x: call(pointer(f), pointer(a), 3, pointer(x), pointer(a)))
+    print(run(function.handle, np.ones(1), np.arange(8.0)), "hit" if function.dispatcher.stats.cache_hits else "miss")
+"""
+
+
+def job(folder, **environment):
+    return run_python(JOB, FASTOPT_CACHE_DIR=folder, **environment)
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filled") / "cache"
+    assert job(folder) == "4.0 miss"
+    return folder
+
+
+@pytest.fixture
+def cache(filled, tmp_path):
+    return shutil.copytree(filled, tmp_path / "cache")
+
+
+def test_a_second_process_loads_and_a_changed_model_does_not(cache):
+    assert job(cache) == "4.0 hit"
+    assert job(cache, FACTOR=3) == "6.0 miss"
+
+
+def test_only_the_owner_can_write_whatever_the_umask(filled):
+    assert [path for path in (filled, *filled.rglob("*")) if path.stat().st_mode & 0o077] == []
+
+
+@pytest.mark.parametrize("damage", ["truncated", "one bit", "swapped"])
+def test_damage_is_repaired(cache, damage):
+    archives = sorted(cache.rglob("*.zip"))
+    contents = [bytearray(path.read_bytes()) for path in archives]
+    for path, content in zip(archives, contents[::-1] if damage == "swapped" else contents, strict=True):
+        content[len(content) // 2] ^= damage == "one bit"
+        path.write_bytes(content[:100] if damage == "truncated" else content)
+    assert job(cache) == "4.0 miss"
+    assert job(cache) == "4.0 hit"
+
+
+def test_a_folder_that_others_could_write_to_is_not_trusted(cache):
+    (build,) = cache.iterdir()
+    build.chmod(0o777)
+    assert job(cache) == "4.0 miss"
+    assert build.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_read_only_cache_is_used(cache):
+    for path in [*cache.rglob("*"), cache]:
+        path.chmod(0o500)
+    assert job(cache) == "4.0 hit"
+    assert job(cache, FACTOR=3) == "6.0 miss"
+
+
+def test_a_cache_that_cannot_be_made(tmp_path):
+    (tmp_path / "file").touch()
+    assert job(tmp_path / "file" / "cache") == "4.0 miss"
+
+
+def test_concurrent_processes_share_one_folder(tmp_path):
+    processes = [start_python(JOB, FASTOPT_CACHE_DIR=tmp_path, FACTOR=factor) for factor in (2, 3, 2, 3)]
+    assert [output_of(process).split()[0] for process in processes] == ["4.0", "6.0"] * 2
+    assert job(tmp_path, FACTOR=3) == "6.0 hit"
+
+
+def test_an_edit_to_any_kernel_gives_a_new_cache(tmp_path):
+    package = shutil.copytree(ROOT / "fastopt", tmp_path / "fastopt")
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import fastopt; print(fastopt.cache_folder())"
+    before = run_python(code)
+    with open(package / "_kernels" / "ldl.py", "a") as source:
+        source.write("# edited\n")
+    assert run_python(code) != before

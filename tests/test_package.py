@@ -1,0 +1,48 @@
+"""What importing costs, and that the examples and the manual run."""
+
+import re
+import runpy
+
+import pytest
+
+from .support import ROOT, run_python
+
+
+def test_importing_compiles_nothing_and_loads_nothing_heavy():
+    code = """
+        import sys
+        from numba.core import event
+        with event.install_recorder("numba:compile") as recorder:
+            import fastopt
+        print(len(recorder.buffer), [m for m in ("sklearn", "scipy.stats", "matplotlib", "pandas") if m in sys.modules])
+    """
+    assert run_python(code) == "0 []"
+
+
+PRINTED = {
+    "rainfall.py": ["152 values", "7.44027", "0.184499", "-485.093721", "100,000 CONVERGED", "106.33"],
+    "himmelblau.py": ["100,000 CONVERGED", "[3, 2]", "[-3.77931, -3.28319]"],
+}
+
+
+@pytest.mark.parametrize("example", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
+def test_examples(example, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / example))
+    printed = capsys.readouterr().out
+    assert [text for text in PRINTED[example] if text not in printed] == []
+
+
+PAGES = {
+    page.name: blocks
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_code_in_the_manual_runs_without_a_warning(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    exec("\n".join(PAGES[page]), namespace)
+    assert "fo" in namespace

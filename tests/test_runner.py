@@ -1,0 +1,99 @@
+"""Threads, forks, Ctrl-C and the progress bar."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastopt as fo
+from fastopt._run.blocks import run_tasks
+
+from .support import output_of, run_python, simulate, start_python
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX signals")
+
+
+@given(st.integers(1, 5000), st.integers(1, 9), st.booleans())
+def test_every_task_runs_once(count, workers, interruptible):
+    done = []
+    worker = nullcontext(lambda first, last: done.extend(range(first, last)))
+    run_tasks(lambda stop: worker, count, workers=workers, interruptible=interruptible)
+    assert sorted(done) == list(range(count))
+
+
+def test_calls_from_several_threads():
+    def job(seed):
+        replicates = fo.fit("gpd", simulate("gpd", 0.1, 80, seed)).bootstrap(3000, seed=seed)
+        search = fo.multistart(lambda x, a: (x[0] - a) ** 2, [(-20, 20)], 500, args=float(seed), seed=seed)
+        return replicates.confint(), search.runs.x.tobytes(), fo.minimize(lambda x: (x[0] - seed) ** 2, 0).fun
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(job, range(12))) == list(map(job, range(12)))
+
+
+@posix_only
+def test_a_forked_child():
+    code = """
+        import multiprocessing, numpy as np, fastopt as fo
+        fit = fo.fit("gpd", np.random.default_rng(0).exponential(size=80))
+        def job(seed):
+            search = fo.multistart(lambda x: (x[0] - seed) ** 2, [(-5, 5)], 100, seed=1, workers=2)
+            return fit.bootstrap(2000, seed=seed, workers=2).confint(), search.fun
+        first = job(1)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(pool.map(job, [1, 2]) == [first, job(2)])
+    """
+    assert run_python(code) == "True"
+
+
+LONG_JOBS = {
+    "bootstrap": "fit.bootstrap(2 * 10**7 if long else 1)",
+    "bootstrap on one thread": "fit.bootstrap(2 * 10**7 if long else 1, workers=1)",
+    "compiled multistart": "fo.multistart(slow, [(-5, 5)] * 9, 1000 if long else 1, args=10**7 * long)",
+    "compiled minimize": "fo.minimize(slow, np.ones(9), 10**7 * long)",
+    "Python minimize": "fo.minimize(lambda x: x @ x, np.ones(500 if long else 1))",
+}
+
+
+@posix_only
+@pytest.mark.parametrize("job", LONG_JOBS)
+def test_ctrl_c_stops_the_work(job):
+    process = start_python(f"""
+        import signal, threading, time, numba, numpy as np, fastopt as fo
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        fit = fo.fit("gpd", np.random.default_rng(0).exponential(size=2000))
+        @numba.njit(nogil=True)
+        def slow(x, rounds):
+            total = x[0]
+            for _ in range(rounds):
+                total = np.cos(total)
+            return np.sum(x * x) + 1e-30 * total
+        long = 0
+        {LONG_JOBS[job]}
+        long = 1
+        print("ready", flush=True)
+        try:
+            {LONG_JOBS[job]}
+        except KeyboardInterrupt:
+            for thread in threading.enumerate()[1:]:
+                thread.join(5)
+            print("interrupted", threading.active_count())
+    """)
+    assert process.stdout.readline() == "ready\n"
+    time.sleep(1)
+    process.send_signal(signal.SIGINT)
+    assert output_of(process) == "interrupted 1"
+
+
+def test_the_progress_bar_appears_on_request_only(capsys):
+    fit = fo.fit("gpd", np.random.default_rng(0).exponential(size=80))
+    fit.bootstrap(1000)
+    assert capsys.readouterr() == ("", "")
+    fit.bootstrap(1000, progress=True)
+    assert "100%" in capsys.readouterr().err
