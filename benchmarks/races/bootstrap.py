@@ -70,7 +70,7 @@ def jitted_cost(theta, x):
 def by_iminuit(samples, truth):
     estimates = []
     for x in samples:
-        search = Minuit(lambda theta, x=x: jitted_cost(theta, x), truth)
+        search = Minuit(lambda theta: jitted_cost(theta, x), truth)  # noqa: B023
         search.errordef, search.strategy = Minuit.LIKELIHOOD, 0
         search.errors = np.array([truth[1], truth[1], 1.0]) / math.sqrt(len(x))
         estimates.append(np.array(search.migrad().values))

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from .graph import PARAMETERS, Node, Operand, ancestors, split_factor, where
 from .stable import PARTIALS
 
+_MOST_FACTORS = 8  # Taking longer products apart would undo more sharing than it finds.
+
 
 def differentiate(outputs: Sequence[Node], parameter: Node) -> list[Node]:
     """The derivative of each output in one parameter."""
@@ -34,9 +36,22 @@ def gradient_and_hessian(value: Node, parameters: Sequence[Node]) -> tuple[list[
 
 
 def _times(left: Node, right: Node) -> Node:
-    """A product with its parameter-only factor outermost, from where a sum can take it out of the loop."""
-    (left_factor, left_rest), (right_factor, right_rest) = split_factor(left), split_factor(right)
-    return (left_factor * right_factor) * (left_rest * right_rest)
+    """A product in one standard order, so that equal terms meet, with its parameter-only factor outermost.
+
+    A sum can take that factor out of the loop.
+    """
+    outer = inner = left.graph.lift(1.0)
+    pending, factors = [left, right], []
+    while pending:
+        factor, rest = split_factor(pending.pop())
+        outer *= factor
+        if rest.op == "multiply" and len(pending) + len(factors) < _MOST_FACTORS:
+            pending += rest.args
+        else:
+            factors.append(rest)
+    for factor in sorted(factors, key=lambda node: node.index):
+        inner *= factor
+    return outer * inner
 
 
 def _inputs(node: Node) -> Sequence[Node]:

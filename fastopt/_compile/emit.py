@@ -23,8 +23,8 @@ from .hoisting import Layout
 
 Values = dict[int, Lanes]
 
-# A log that feeds an exp is one long chain, and a second register fills its gaps (1.45x on Zen 3).
-_REGISTERS_ABREAST = 2
+# A log that feeds an exp is one long chain, and more registers side by side fill its gaps.
+_REGISTERS_ABREAST = 4, 2, 1
 
 _OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "add": lambda a, b: (a + b).fusable(),
@@ -131,11 +131,11 @@ class _Pass:
         needed = terms + [node for _, node in self.writes]
         self._evaluate([node for node in ancestors(needed) if not node.depends & DATA], self.scalars, 1)
         narrow = register_width()
-        wide = narrow * _REGISTERS_ABREAST
         totals = [Lanes(self.builder, DOUBLE(0.0)).repeat(narrow)] * len(sums)
         lane = Lanes(self.builder, ir.Constant(ir.VectorType(INTEGER, narrow), list(range(narrow))))
-        wide_end = self.n & -wide
-        for width, first, end in ((wide, self.n.like(0), wide_end), (narrow, wide_end, self.n)):
+        end = self.n.like(0)
+        for width in (narrow * registers for registers in _REGISTERS_ABREAST):
+            first, end = end, self.n if width == narrow else self.n & -width
             with counted_loop(first, end, width, totals) as row:
                 values = self._evaluate(needed, {}, width, row)
                 for column, node in self.writes:

@@ -29,9 +29,7 @@ def jit_as_it_stands(function: Callable[..., Any]) -> Any:
     return _freeze(function, ())[1]
 
 
-def _freeze(
-    value: Any, callers: tuple[FunctionType, ...], attributes: frozenset[str] = frozenset()
-) -> tuple[Hashable, Any]:
+def _freeze(value: Any, callers: tuple[FunctionType, ...], attributes: frozenset[str] = frozenset()) -> tuple[Any, Any]:
     """A fingerprint of ``value``, and what compiled code should see in its place."""
     if isinstance(value, FunctionType) and not _is_library(value.__module__):
         return _freeze_function(value, callers)
@@ -55,7 +53,7 @@ def _freeze(
     raise TypeError(f"it reads a {type(value).__name__} from outside, which Numba cannot freeze")
 
 
-def _freeze_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> tuple[Hashable, Any]:
+def _freeze_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> tuple[Any, Any]:
     if function in callers:
         raise TypeError(f"{function.__name__} is recursive")
     instructions = list(_instructions(function.__code__))

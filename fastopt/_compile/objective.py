@@ -57,7 +57,7 @@ class PythonObjective:
         server = self._serve(memory, errors)
         next(server)
         entry = _CALLBACK(server.__next__)
-        memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(entry).value
+        memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(entry).value or 0
 
         def run(*arguments: Any) -> None:
             with suppress(callback.CallbackFailed):

@@ -18,7 +18,7 @@ _SERIES_TERMS = 6
 
 def _away_from_zero(a: Any) -> Any:
     """Dividing by this gives the limit at zero to full precision."""
-    return np.where(abs(a) < 1e-100, 1e-100, a)
+    return a + np.where(abs(a) < 1e-100, 2e-100, 0.0)
 
 
 def _series(a: Node, z: Node, order: int, coefficient: Callable[[int], float]) -> Node:

@@ -52,6 +52,7 @@ def certify_smooth(
     for j in range(size):
         pivots[j] = 0.0
 
+    streak = 0
     for model in range(_MAX_MODELS):
         rounding = _CLEAR_OF_ROUNDING * abs(value)
         fraction = 0.25 if model & 1 else 1.0
@@ -84,14 +85,16 @@ def certify_smooth(
                 bend = (along_axis(objective, x, j, reach[j]) - ends[i]) - (ends[j] - value) if area else 0.0
                 matrix[i * size + j] = bend / area if area else 0.0
             x[i] = start
-        proven = ldl.factor(matrix, size, matrix) > 0.0
+        least_pivot = ldl.factor(matrix, size, matrix)
         ldl.solve(matrix, size, step)
 
-        close, blurred, on_bound = True, False, False
+        proven, close, blurred, on_bound = least_pivot > 0.0, True, False, False
         for j in range(size):
             pivot = matrix[j * size + j]  # Its reciprocal, in fact.
             proven &= abs(pivot - pivots[j]) <= 0.05 * pivot
             blurred |= reach[j] != _PINNED and reach[j] ** 2 < 1e3 * EPSILON * abs(value) * pivot
+            # The objective's own arithmetic on x is rounded too, even where its value is zero.
+            proven &= reach[j] == _PINNED or least_pivot * abs(reach[j]) > 100.0 * EPSILON * abs(x[j])
             pivots[j] = pivot
             if not abs(step[j]) < np.inf:
                 return STALLED, value
@@ -112,7 +115,9 @@ def certify_smooth(
         if blurred:  # Rounding hides the curvature along some valley.
             for j in range(size):
                 pivots[j], spacing[j] = 0.0, max(spacing[j], min(16.0 * spacing[j], 0.1 * scale[j]))
-        elif proven and close and value > -np.inf:
+        # A curved ridge has a tiny pivot that is all truncation error, and that can agree once by chance.
+        streak = streak + 1 if proven and not blurred else 0
+        if streak > (least_pivot < 1e-3) and close and value > -np.inf:
             for j in range(size):
                 low, high = objective.lower[j], objective.upper[j]
                 on_bound |= low < high and (x[j] == low or x[j] == high)

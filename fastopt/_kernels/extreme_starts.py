@@ -4,15 +4,19 @@ Each public function has the common signature, and works on a sample standardise
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
-from .jit import Pointer, kernel, summing
-from .pointers import as_singles, shift
+from .jit import Pointer, kernel, short_loops, summing
+from .lanes import DOUBLE, Lanes, counted_loop
+from .pointers import shift
 
 # A sample's summary, in memory that is followed by scratch space. Standardised data is (x - centre) / spread.
 CENTRE, SPREAD, LARGEST = range(3)
-_GROUP = 32
+_GROUP = 16
 SUMMARY_SIZE = 8 + _GROUP
 
 
@@ -39,34 +43,41 @@ def _standardise(sample: Pointer, n: int, summary: Pointer, from_zero: bool) -> 
     return least < largest and 0.0 < spread < np.inf
 
 
-@summing
-def _l_moments(sample: Pointer, n: int, summary: Pointer) -> tuple[float, float]:
-    """The second and third L-moments (Hosking, 1990), averaged over interleaved groups of up to 32 values.
+@intrinsic
+def _ranked_sums(typing_context: Any, values: Any, count: Any) -> Any:
+    """The sums of r x and r^2 x over a group padded with zeros, where r counts ranks from the middle one."""
 
-    Ranks within so small a group come from vector comparisons, at a tenth of the cost of a sort.
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        group, end = Lanes.load(builder, args[0], _GROUP), Lanes(builder, args[1])
+        ranks = [(0.5 - 0.5 * Lanes(builder, builder.sitofp(end.value, DOUBLE))).repeat(_GROUP)]
+        with counted_loop(end.like(0), end, 1, ranks) as i:
+            value = Lanes.load(builder, builder.gep(args[0], [i.value]), 1).repeat(_GROUP)
+            ranks[0] += group.like(0.0).unless(value < group, 1.0)
+        sums = (ranks[0] * group).sum(), (ranks[0] * ranks[0] * group).sum()
+        return context.make_tuple(builder, signature.return_type, [total.value for total in sums])
+
+    return types.UniTuple(types.float64, 2)(values, types.int64), generate
+
+
+@kernel
+def _l_moments(sample: Pointer, n: int, summary: Pointer) -> tuple[float, float]:
+    """The second and third L-moments (Hosking, 1990), averaged over small interleaved groups.
+
+    Ranks within a group come from vector comparisons, at a tenth of the cost of a sort.
     """
-    values = as_singles(shift(summary, 8))
-    scores = shift(values, _GROUP)
+    short_loops()
+    values = shift(summary, 8)
     groups = (n + _GROUP - 1) // _GROUP
-    one, zero = np.float32(1.0), np.float32(0.0)
     second = third = 0.0
     for group in range(groups):
-        count = (n - group + groups - 1) // groups
+        count, total = n // groups + (group < n % groups), 0.0
         for i in range(_GROUP):
-            values[i] = sample[group + i * groups] if i < count else 0.0
-        for i in range(_GROUP):
-            scores[i] = zero
-        for k in range(count):
-            value = values[k]
-            for i in range(_GROUP):
-                scores[i] += (one if value < values[i] else zero) - (one if value > values[i] else zero)
-        linear = quadratic = zero
-        mean_square = np.float32((count * count - 1) / 3.0)
-        for i in range(_GROUP):
-            linear += scores[i] * values[i]
-            quadratic += (scores[i] * scores[i] - mean_square) * values[i]
-        second += linear / (count - 1.0)
-        third += 1.5 * quadratic / max((count - 1.0) * (count - 2.0), 1.0)
+            value = sample[group + i * groups] + i * 1e-13 if i < count else 0.0  # The addition breaks ties.
+            values[i] = value
+            total += value
+        linear, quadratic = _ranked_sums(values, count)
+        second += 2.0 * linear / (count - 1.0)
+        third += (6.0 * quadratic - 0.5 * (count * count - 1.0) * total) / ((count - 1.0) * (count - 2.0))
     return second / n, third / n
 
 

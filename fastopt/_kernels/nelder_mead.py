@@ -38,7 +38,7 @@ from .simplex import (
 )
 from .status import BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED
 
-_FIRST_CHECK = 0.04  # Size and spread, as shares of the first simplex's, at which the end point is first checked.
+_FIRST_CHECK = 0.06  # Size and spread, as shares of the first simplex's, at which the end point is first checked.
 _CHECKS = 3
 _SPACING = 1e-4  # Of the finite differences in a check, as a share of the simplex.
 _MAX_SETBACKS = 12
@@ -154,7 +154,7 @@ def search(
         settled = not escaped and blur + spread(simplex) <= 1e-4 * rise + 2.0 * rounding
         margin = rounding + 4.0 * (blur + spread(simplex)) + 1e-13 * rise * offset
         same_place = loose or _is_near(found, x, size, scale, max(0.03 * offset, 1e-3))
-        agrees = settled and abs(reached - value) <= margin + (1e-8 * rise * offset if same_place else 0.0)
+        agrees = settled and abs(reached - value) <= margin + (1e-10 * rise * offset if same_place else 0.0)
         # On a ridge a restart can land nearby by luck, so only a very close landing counts for two.
         weight = 2 if loose or _is_near(found, x, size, scale, 1e-4 * offset) else 1
         nearby = nearby + weight if agrees and same_place else 0

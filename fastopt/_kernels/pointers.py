@@ -34,20 +34,11 @@ def shift(typing_context: Any, start: Any, count: Any) -> Any:
     return start(start, types.int64), lambda context, builder, _, args: builder.gep(args[0], [args[1]])
 
 
-def _reinterpret_as(dtype: Any) -> Any:
-    target = types.CPointer(dtype)
-
-    def reinterpret(typing_context: Any, start: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.bitcast(args[0], context.get_value_type(target))
-
-        return target(start), generate
-
-    return intrinsic(reinterpret)
-
-
-as_integers = _reinterpret_as(types.int64)
-as_singles = _reinterpret_as(types.float32)
+@intrinsic
+def as_integers(typing_context: Any, start: Any) -> Any:
+    """The same memory, as 64-bit integers."""
+    target = ir.IntType(64).as_pointer()
+    return types.CPointer(types.int64)(start), lambda context, builder, _, args: builder.bitcast(args[0], target)
 
 
 @intrinsic
