@@ -41,7 +41,8 @@ def _times(left: Node, right: Node) -> Node:
     A sum can take that factor out of the loop.
     """
     outer = inner = left.graph.lift(1.0)
-    pending, factors = [left, right], []
+    pending = [left, right]
+    factors: list[Node] = []
     while pending:
         factor, rest = split_factor(pending.pop())
         outer *= factor

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,14 @@ def run_tasks(
         else:
             job.work_on_threads(bar.show)
         bar.show(count)
+
+
+def run_interruptibly(task: Callable[[NDArray[np.int64]], Any], *, brief: bool) -> None:
+    """Run one task that polls the stop flag: on this thread if it is ``brief``, and otherwise beside it."""
+    if brief:
+        task(np.zeros(1, np.int64))
+    else:
+        run_tasks(lambda stop: nullcontext(lambda first, last: task(stop)), 1)
 
 
 class _Job:

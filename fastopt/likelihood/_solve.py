@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from .._kernels.extreme_starts import SPREAD
 from .._kernels.maximum_likelihood import fit_block, workspace_size
 from .._kernels.newton import point_size
 from .._kernels.status import Status
-from .._run.blocks import private_memory, run_tasks
+from .._run.blocks import private_memory, run_interruptibly, run_tasks
 from .._run.seeds import philox_key
 from ._families import Family
 
@@ -46,7 +46,7 @@ def fit_sample(family: Family, method: str, values: NDArray[np.float64]) -> Solu
     run = functools.partial(
         _kernel(family, method), _NOTHING, _NOTHING, 0.0, 1.0, 0, 0, estimates, statuses, n, sample, work
     )
-    run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), 1, interruptible=n <= _BRIEF_SAMPLE)
+    run_interruptibly(lambda stop: run(stop, 0, 1), brief=n <= _BRIEF_SAMPLE)
 
     status, spread = Status(statuses[0]), work[point_size(size) + SPREAD]
     loglik = -float(work[size] + n * np.log(spread)) if status.success else np.nan

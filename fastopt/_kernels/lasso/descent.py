@@ -1,0 +1,114 @@
+"""Cyclic coordinate descent, screening, and the duality gap."""
+
+import math
+
+from ..jit import IntPointer, kernel, out_of_line, short_loops
+from .columns import add_column, add_weighted_column, inner
+from .state import LOSS, NULL_LOSS, ROUNDING, VERSION, WORKING, State, is_active, norm, set_loss, update_pull
+
+FREE_ONLY = 1e290  # Stands for an infinite penalty, which leaves only the unpenalised columns.
+
+
+@kernel
+def sweep(s: State, alpha: float, slack: float, everything: bool) -> int:
+    """Soft-threshold the working groups in turn: those at zero, or ``everything``. Returns how many moved.
+
+    Friedman, Hastie and Tibshirani (2010), J. Stat. Softw. 33(1). A group, or the log-loss, takes the step of
+    a quadratic upper bound. A group enters only if its pull passes the threshold by the share ``slack``.
+    """
+    out_of_line()
+    moved = 0
+    for place in range(s.counts[WORKING]):
+        g = s.working[place]
+        threshold = alpha * s.l1[g]
+        if is_active(s, g, alpha) and not everything:
+            continue
+        if update_pull(s, g) <= threshold * (1.0 + slack) + s.numbers[ROUNDING] and s.size_of[g] == 0.0:
+            continue
+        first, last = s.first[g], s.first[g + 1]
+        bend = s.squares[g] * (0.25 if s.binomial else 1.0)
+        for j in range(first, last):
+            s.step[j] = s.pull[j] + bend * s.coef[j]
+        reach = norm(s.step, first, last)
+        shrink = (1.0 - threshold / reach) / (bend + alpha * s.l2[g]) if reach > threshold else 0.0
+        for j in range(first, last):
+            change = shrink * s.step[j] - s.coef[j]
+            s.coef[j], s.direction[j], s.earlier_descent[j] = shrink * s.step[j], 0.0, 0.0
+            add_column(s.z, j, change, s.fitted)
+            add_weighted_column(s.z, j, -change, s.weights, s.residual)
+        s.size_of[g] = shrink * reach
+        s.counts[VERSION] += 1
+        moved += 1
+    if moved:
+        set_loss(s, s.fitted)
+    return moved
+
+
+@kernel
+def screen(s: State, alpha: float, next_alpha: float, slack: float) -> int:
+    """Check every group, and make the working set the strong set. Returns how many must enter at ``alpha``.
+
+    Tibshirani and others (2012), J. R. Stat. Soc. B 74(2). Most columns are never read: the residual is split
+    into a multiple of the last one and a remainder, and the Cauchy-Schwarz inequality bounds their pull.
+    """
+    out_of_line()
+    earlier = s.screened_residual
+    multiple = inner(earlier, s.residual, s.n) / (inner(earlier, earlier, s.n) + 1e-300)
+    rest = s.scratch
+    for i in range(s.n):
+        rest[i] = s.residual[i] - multiple * earlier[i]
+        earlier[i] = s.residual[i]
+    if s.binomial:  # Its columns have unit norm in the weights.
+        for i in range(s.n):
+            rest[i] /= math.sqrt(4.0 * s.weights[i])
+    remainder = math.sqrt(inner(rest, rest, s.n))
+    strong = min(max(2.0 * next_alpha - alpha, 0.5 * next_alpha), alpha)
+
+    # The bounds first and the products after, so that the loop over all groups has no branch to mispredict.
+    doubtful = 0
+    for g in range(s.groups):
+        s.ceiling[g] = abs(multiple) * s.ceiling[g] + math.sqrt(s.squares[g]) * remainder
+        s.working[doubtful] = g
+        wanted = (s.size_of[g] > 0.0) | ~(s.ceiling[g] < strong * s.l1[g])
+        doubtful += wanted & (s.squares[g] > 0.0) & ((alpha < FREE_ONLY) | (s.l1[g] + s.l2[g] == 0.0))
+    count = entering = 0
+    for place in range(doubtful):
+        g = s.working[place]
+        s.ceiling[g] = pull = update_pull(s, g)
+        if is_active(s, g, alpha) or pull >= strong * s.l1[g]:
+            s.working[count] = g
+            count += 1
+            entering += not is_active(s, g, alpha) and pull > alpha * s.l1[g] * (1.0 + slack) + s.numbers[ROUNDING]
+    s.counts[WORKING] = count
+    return entering
+
+
+@kernel
+def duality_gap(s: State, alpha: float, members: IntPointer, count: int) -> float:
+    """An upper bound on the distance to the least objective, if no other group's pull passes its threshold.
+
+    The dual point is the residual, scaled until it is feasible, and the gap is a sum of Fenchel-Young terms.
+    An unpenalised column admits no pull at all, so what remains of it is charged over a generous distance.
+    """
+    out_of_line()
+    short_loops()
+    scale = 1.0
+    for place in range(count):
+        g = members[place]
+        pull = norm(s.pull, s.first[g], s.first[g + 1]) - s.numbers[ROUNDING]
+        if s.l2[g] == 0.0 and 0.0 < alpha * s.l1[g] < scale * pull:
+            scale = alpha * s.l1[g] / pull
+    gap = (1.0 - scale) * s.numbers[LOSS] * (1.0 if s.binomial else 1.0 - scale)
+    for place in range(count):
+        g = members[place]
+        l1, l2, size = alpha * s.l1[g], alpha * s.l2[g], s.size_of[g]
+        pull, work = norm(s.pull, s.first[g], s.first[g + 1]), 0.0
+        for j in range(s.first[g], s.first[g + 1]):
+            work += s.pull[j] * s.coef[j]
+        excess = max(scale * pull - l1 - s.numbers[ROUNDING], 0.0)
+        if l1 + l2 > 0.0:
+            term = (l1 + 0.5 * l2 * size) * size - scale * work + (0.5 * excess * excess / l2 if l2 else 0.0)
+            gap += max(term, 0.0)
+        else:
+            gap += excess * (size + math.sqrt(2.0 * s.numbers[NULL_LOSS]))
+    return gap

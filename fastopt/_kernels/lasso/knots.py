@@ -1,0 +1,103 @@
+"""The exact Lasso path, by following it from knot to knot.
+
+Efron, Hastie, Johnstone and Tibshirani (2004), Ann. Statist. 32(2), with the Lasso modification: between knots
+the coefficients are linear in alpha, and at each knot one column enters or leaves.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import Bool, Int, IntVector, Vector
+from ..pointers import is_set, pointer
+from . import cholesky
+from .active_set import grow_factor, shrink_factor
+from .columns import add_column, add_multiple, dot
+from .state import FACTOR_SINGULAR, FACTORED, Memory, place, set_loss
+
+# The entries of the log: a column and its coefficient, or the end of a knot and its alpha.
+END_OF_KNOT = -1
+FINISHED, LOG_IS_FULL = 1, 2
+
+
+def follow_knots(
+    memory: Memory, n: Int, size: Int, sparse: Bool, columns: IntVector, values: Vector, progress: Vector, stop: IntVector
+) -> tuple[int, int]:
+    """Write knots to the log until alpha is zero or the log is full. Returns which, and the entries written.
+
+    ``progress`` holds the current alpha, at first infinite, so that a call with a fresh log carries on.
+    """
+    s = place(memory, n, size, sparse, False, pointer(stop))
+    signs, rates, barred = s.size_of, s.descent, s.seen
+    alpha, written = progress[0], 0
+    if alpha == np.inf:
+        set_loss(s, s.fitted)
+        for j in range(size):
+            if s.l1[j] == 0.0 and s.squares[j] > 0.0:
+                s.factored[s.counts[FACTORED]], s.in_factor[j] = j, True
+                grow_factor(s, 0.0, s.counts[FACTORED] + 1)
+                if s.counts[FACTOR_SINGULAR]:
+                    s.counts[FACTORED] -= 1
+                    s.counts[FACTOR_SINGULAR] = s.in_factor[j] = False
+        for i in range(s.counts[FACTORED]):
+            s.spare[i] = dot(s.z, s.factored[i], s.residual)
+        cholesky.solve(s.factor, s.counts[FACTORED], s.spare)
+        for i in range(s.counts[FACTORED]):
+            s.coef[s.factored[i]] = s.spare[i]
+            add_column(s.z, s.factored[i], -s.spare[i], s.residual)
+        alpha = 0.0
+        for j in range(size):
+            s.pull[j] = dot(s.z, j, s.residual)
+            if s.l1[j] > 0.0 and abs(s.pull[j]) > progress[1]:
+                alpha = max(alpha, abs(s.pull[j]) / s.l1[j])
+        progress[2] = 1.0
+
+    while not is_set(s.stop):
+        active = s.counts[FACTORED]
+        if progress[2]:
+            if written + active + 1 > len(values):
+                progress[0] = alpha
+                return LOG_IS_FULL, written
+            for i in range(active):
+                columns[written + i], values[written + i] = s.factored[i], s.coef[s.factored[i]]
+            columns[written + active], values[written + active] = END_OF_KNOT, alpha
+            written += active + 1
+        if alpha == 0.0:
+            break
+
+        # How the coefficients and the pulls change as alpha falls by one.
+        for i in range(active):
+            s.step[i] = s.l1[s.factored[i]] * signs[s.factored[i]]
+        cholesky.solve(s.factor, active, s.step)
+        for i in range(n):
+            s.change[i] = 0.0
+        fall, event, leaves = alpha, -1, False
+        for i in range(active):
+            j = s.factored[i]
+            add_column(s.z, j, s.step[i], s.change)
+            if s.step[i] * signs[j] < 0.0 and -s.coef[j] / s.step[i] < fall:
+                fall, event, leaves = max(-s.coef[j] / s.step[i], 0.0), i, True
+        for j in range(size):
+            rates[j] = dot(s.z, j, s.change)
+            final_pull = s.pull[j] - alpha * rates[j]  # Where it would stand at alpha = 0, and so its sign on entry.
+            if not (s.in_factor[j] or barred[j]) and s.l1[j] > 0.0 and abs(final_pull) > 100.0 * progress[1]:
+                closing = s.l1[j] - math.copysign(1.0, final_pull) * rates[j]
+                if closing > 1e-12 * s.l1[j] and max(alpha - abs(final_pull) / closing, 0.0) < fall:
+                    fall, event, leaves = max(alpha - abs(final_pull) / closing, 0.0), j, False
+
+        add_multiple(-fall, rates, s.pull, size)
+        for i in range(active):
+            s.coef[s.factored[i]] += fall * s.step[i]
+        progress[2], alpha = fall > 1e-13 * alpha, alpha - fall
+        if leaves:
+            s.coef[s.factored[event]] = 0.0
+            shrink_factor(s, event)
+            for j in range(size):
+                barred[j] = False
+        elif event >= 0:
+            s.factored[active], s.in_factor[event], signs[event] = event, True, math.copysign(1.0, s.pull[event])
+            grow_factor(s, 0.0, active + 1)
+            if s.counts[FACTOR_SINGULAR]:  # A copy of active columns adds nothing until one of them leaves.
+                s.counts[FACTORED], s.counts[FACTOR_SINGULAR] = active, False
+                s.in_factor[event], barred[event] = False, True
+    return FINISHED, written

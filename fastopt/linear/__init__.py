@@ -1,0 +1,1 @@
+from ._path import lasso_path
