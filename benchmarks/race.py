@@ -4,7 +4,7 @@ import argparse
 import importlib
 import warnings
 
-RACES = ("bootstrap", "multistart", "scaling", "startup")
+RACES = ("bootstrap", "multistart", "scaling", "startup", "lasso")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

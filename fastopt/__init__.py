@@ -1,10 +1,24 @@
 """Multi-start search, maximum likelihood and bootstraps at compiled speed, with a status you can believe."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from ._compile.cache import cache_folder
 from ._kernels.status import Status
 from ._report import CompilationWarning, ConvergenceWarning
 from .likelihood import Bootstrap, Fit, ReturnLevel, fit
 from .optimize import MinimizeResult, MultistartResult, minimize, multistart
+
+if TYPE_CHECKING:
+    from .linear import (
+        LassoCrossValidation,
+        LassoPath,
+        lasso_constrained,
+        lasso_cv,
+        lasso_knots,
+        lasso_path,
+        stability_selection,
+    )
 
 __version__ = "0.1.0"
 
@@ -13,12 +27,32 @@ __all__ = [
     "CompilationWarning",
     "ConvergenceWarning",
     "Fit",
+    "LassoCrossValidation",
+    "LassoPath",
     "MinimizeResult",
     "MultistartResult",
     "ReturnLevel",
     "Status",
     "cache_folder",
     "fit",
+    "lasso_constrained",
+    "lasso_cv",
+    "lasso_knots",
+    "lasso_path",
     "minimize",
     "multistart",
+    "stability_selection",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The regression and plotting packages load on first use."""
+    if name in ("linear", "plot"):
+        return importlib.import_module(f".{name}", __name__)
+    if name in __all__:
+        return getattr(importlib.import_module(".linear", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "linear", "plot"]

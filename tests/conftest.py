@@ -1,4 +1,8 @@
+import os
+
 from hypothesis import settings
+
+os.environ["MPLBACKEND"] = "agg"
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -49,3 +49,18 @@ def output_of(process):
 
 def run_python(code, **environment):
     return output_of(start_python(code, **environment))
+
+
+def regression_data(n, p, correlation, family=None, seed=0):
+    rng = np.random.default_rng(seed)
+    X = np.sqrt(1 - correlation) * rng.normal(size=(n, p)) + np.sqrt(correlation) * rng.normal(size=(n, 1))
+    y = X[:, :3] @ [1.5, -1.0, 0.7] + rng.normal(size=n) + 2
+    return X, (y > np.quantile(y, 0.6)).astype(float) if family == "binomial" else y
+
+
+def regression_reference(name):
+    """A data set's reference results, predictors, response and fold labels."""
+    case = shared("regression/reference.json")["datasets"][name]
+    rows = shared(f"regression/{case['data']}")
+    rows = rows if case["rows"] == "all" else rows.query(case["rows"])
+    return case, rows[case["predictors"]], rows[case["response"]], rows["foldid"]

@@ -57,6 +57,8 @@ LONG_JOBS = {
     "bootstrap on one thread": "fit.bootstrap(2 * 10**7 if long else 1, workers=1)",
     "compiled multistart": "fo.multistart(slow, [(-5, 5)] * 9, 1000 if long else 1, args=10**7 * long)",
     "compiled minimize": "fo.minimize(slow, np.ones(9), 10**7 * long)",
+    "Lasso path": "fo.lasso_path(*design, 10**4 if long else 1, groups=np.arange(2000) // 5, alpha_min_ratio=1e-5)",
+    "Lasso cross-validation": "fo.lasso_cv(*design, 1000 if long else 1, folds=500 if long else 2)",
     "Python minimize": "fo.minimize(lambda x: x @ x, np.ones(500 if long else 1))",
 }
 
@@ -74,6 +76,7 @@ def test_ctrl_c_stops_the_work(job):
             for _ in range(rounds):
                 total = np.cos(total)
             return np.sum(x * x) + 1e-30 * total
+        design = np.random.default_rng(0).normal(size=(1000, 2000)), np.arange(1000.0)
         long = 0
         {LONG_JOBS[job]}
         long = 1

@@ -1,6 +1,7 @@
 """Inputs that the asv suite and the races share."""
 
 import numpy as np
+from scipy import sparse
 
 
 def gev_sample(n, shape=0.1):
@@ -40,3 +41,24 @@ SMALL_BOOTSTRAP = """
 import numpy as np, fastopt as fo
 fo.fit("gev", np.random.default_rng(0).gumbel(size=65)).bootstrap(1000, seed=1).confint()
 """
+
+
+def regression(n, p, correlation=0.0, density=None, family="gaussian", seed=0):
+    """Equicorrelated or sparse columns of unit variance, a tenth as many true effects as rows, and some noise."""
+    rng = np.random.default_rng(seed)
+    if density:
+        X = sparse.random_array((n, p), density=density, rng=rng, data_sampler=rng.standard_normal, format="csc")
+        X /= np.sqrt(density)
+    else:
+        X = np.sqrt(1 - correlation) * rng.normal(size=(n, p)) + np.sqrt(correlation) * rng.normal(size=(n, 1))
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+    effects = np.zeros(p)
+    count = min(p // 2, n // 10, 200)
+    effects[rng.choice(p, count, replace=False)] = (
+        rng.normal(size=count) if correlation == 0 else (-1) ** np.arange(count)
+    )
+    signal = X @ effects / (X @ effects).std()
+    if family == "binomial":
+        return X, (rng.random(n) < 1 / (1 + np.exp(-3 * signal))).astype(float)
+    y = signal + rng.normal(size=n) / 3
+    return X, y - y.mean()

@@ -5,6 +5,7 @@ thread only waits, so it is free to draw the progress bar and to take Ctrl-C.
 """
 
 import contextvars
+import functools
 import os
 import queue
 import sys
@@ -66,6 +67,19 @@ def run_tasks(
         else:
             job.work_on_threads(bar.show)
         bar.show(count)
+
+
+def run_each(task: Callable[[int, NDArray[np.int64]], Any], count: int, **options: Any) -> list[Any]:
+    """The results of ``task(number, stop)``, for tasks that each take long enough to be called from Python."""
+    results = [None] * count
+
+    def run(stop: NDArray[np.int64], first: int, last: int) -> None:
+        for number in range(first, last):
+            if not stop[0]:
+                results[number] = task(number, stop)
+
+    run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
+    return results
 
 
 def run_interruptibly(task: Callable[[NDArray[np.int64]], Any], *, brief: bool) -> None:

@@ -27,7 +27,13 @@ class Design(NamedTuple):
 
 
 def dense_design(
-    X: NDArray[Any], rows: Any, order: Any, y: NDArray[np.float64], weights: NDArray[np.float64], centre: bool, binomial: bool
+    X: NDArray[Any],
+    rows: Any,
+    order: Any,
+    y: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    centre: bool,
+    binomial: bool,
 ) -> Design:
     n, p = len(y), X.shape[1]
     values = np.empty((p + (binomial and centre), n))
@@ -38,7 +44,9 @@ def dense_design(
         last = min(first + width, p)
         for top in range(0, n, _CHUNK // 16):
             some = slice(top, top + _CHUNK // 16)
-            values[first:last, some] = _part(X, rows, some, slice(first, last) if order is None else order[first:last]).T
+            values[first:last, some] = _part(
+                X, rows, some, slice(first, last) if order is None else order[first:last]
+            ).T
         load(standardise)(*design[:3], weights, centre, not binomial, design.table, scratch, first, last)
     return design
 
@@ -87,7 +95,7 @@ def tall_design(
     with np.errstate(all="ignore"):
         gram = None
         if rows is None and data.weights is None and X.dtype == np.float64 and (X.flags.forc and X.flags.aligned):
-            gram, (means, pulls) = (X.T @ X) / len(y), np.array([weights, y * roots]) @ X
+            gram, (means, pulls) = (X.T @ X) / len(y), (weights @ X, (y * roots) @ X)
             origin = np.zeros(p)
         if gram is None or not np.all(means**2 <= 0.999 * gram.diagonal()):
             # Centred a chunk at a time, on an origin within a few deviations of the mean.
@@ -107,13 +115,17 @@ def tall_design(
         pulls -= means * total
         means += origin
         varies = variances > (4e-16 * means) ** 2 + 1e-14 * squares
-        if not np.all((squares < 1e200) & np.where(varies, variances > 1e-4 * squares + 1e-200, squares <= (1e-15 * means) ** 2)):
+        if not np.all(
+            (squares < 1e200) & np.where(varies, variances > 1e-4 * squares + 1e-200, squares <= (1e-15 * means) ** 2)
+        ):
             return None
         if not centre:
             gram, pulls = gram + np.outer(means, means), pulls + means * total
-        table = np.array([means * centre, np.sqrt(variances * varies), np.sqrt(gram.diagonal() * (varies | (not centre)))])
+        table = np.array(
+            [means * centre, np.sqrt(variances * varies), np.sqrt(gram.diagonal() * (varies | (not centre)))]
+        )
         if order is not None:
-            gram, pulls, table = gram[np.ix_(order, order)], pulls[order], table[:, order]
+            gram, pulls, table = gram[np.ix_(order, order)], pulls[order], table.take(order, axis=1)
         live = table[NORM] > 0.0
         units = np.where(live, 1.0 / table[NORM], 0.0)
         gram *= np.outer(units, units)

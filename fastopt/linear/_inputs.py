@@ -26,6 +26,12 @@ class Data:
     def sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
 
+    def check_finite(self) -> None:
+        """For callers that do not standardise X, which finds the same at no cost."""
+        with np.errstate(all="ignore"):
+            for j in np.flatnonzero(~np.isfinite(self.X.T @ np.full(len(self.y), 1e-20)))[:1]:
+                self.refuse_column(int(j))
+
     def refuse_column(self, j: int) -> None:
         raise ValueError(f"X must be finite, but column {self.names[j] if self.names else j!r} holds NaN or infinity")
 
@@ -52,7 +58,7 @@ class Options:
 def read_matrix(X: Any) -> tuple[Any, tuple[Any, ...] | None]:
     """A 2-D array of any real type, or a CSC matrix; and a data frame's column names."""
     names = tuple(X.columns) if hasattr(X, "columns") else None
-    if names is not None and hasattr(X, "sparse"):
+    if names and all(getattr(kind, "fill_value", None) == 0 for kind in getattr(X, "dtypes", [None])):
         X = X.sparse.to_coo()
     if hasattr(X, "tocsc"):
         if X.ndim == 2:

@@ -66,10 +66,12 @@ class LassoPath:
     def __repr__(self) -> str:
         shown = np.unique(np.linspace(0, len(self) - 1, _ROWS_SHOWN).astype(int))
         rows = [
-            (self.alphas[i], np.count_nonzero(self.coef[i]), f"{self.gap[i]:.1e}", Status(self.status[i])) for i in shown
+            (self.alphas[i], np.count_nonzero(self.coef[i]), f"{self.gap[i]:.1e}", Status(int(self.status[i])))
+            for i in shown
         ]
+        counts = describe_counts(count_statuses(self.status))
         return (
-            f"{len(self):,} penalties on {self.coef.shape[1]:,} columns: {describe_counts(count_statuses(self.status))}\n"
+            f"{len(self):,} penalties on {self.coef.shape[1]:,} columns: {counts}\n"
             f"{table(('alpha', 'non-zero', 'gap', 'status'), rows)}"
         )
 

@@ -11,9 +11,11 @@ from .._compile.cache import load
 from .._kernels.lasso import state
 from .._kernels.lasso.columns import DEVIATION, MEAN, NORM
 from .._kernels.lasso.path import solve_path
+from .._kernels.status import UNBOUNDED
 from .._run.blocks import run_interruptibly
 from ._design import dense_design, sparse_design, tall_design
 from ._inputs import Data, Options
+from ._separation import separates
 
 MAX_ALPHAS = 10**5
 MAX_OUTPUT = 2 * 10**9  # Penalties times columns.
@@ -57,9 +59,13 @@ def read_grid(alphas: Any, min_ratio: Any, shape: tuple[int, int]) -> Grid:
 class Problem:
     """The data in ``rows``, standardised by its own means and deviations. ``many`` says that a path will follow."""
 
-    def __init__(self, data: Data, options: Options, rows: NDArray[np.intp] | None = None, *, many: bool = True) -> None:
+    def __init__(
+        self, data: Data, options: Options, rows: NDArray[np.intp] | None = None, *, many: bool = True
+    ) -> None:
         self.options = options
         if data.weights is not None and not data.weights.all():
+            if rows is None:
+                data.check_finite()  # Rows of no weight are left out below, but are still predicted.
             rows = np.flatnonzero(data.weights) if rows is None else rows[data.weights[rows] > 0.0]
         y = data.y if rows is None else data.y[rows]
         if not len(y) or (options.binomial and y.min() == y.max()):
@@ -92,7 +98,7 @@ class Problem:
         self._weigh_penalties()
 
     def _weigh_penalties(self) -> None:
-        """The solver's coefficient j is the user's times ``units[j]``, and the penalty applies to it times ``ratio``."""
+        """The solver's coefficients are the user's times ``units``. The penalty sees them times ``ratio``."""
         options, design = self.options, self.design
         norms = design.table[NORM]
         live = norms > 0.0
@@ -131,6 +137,10 @@ class Problem:
         """With the intercept's column, if it has one."""
         return len(self.squares) + len(self.design.starts) - 1 - len(self.units)
 
+    def absolute(self, grid: Grid) -> Grid:
+        """The penalties themselves, so that other rows of the data can be given the same ones."""
+        return Grid(grid.alphas * self.solve(Grid(np.ones(1), relative=True)).alphas[0]) if grid.relative else grid
+
     def solve(self, grid: Grid, stop: NDArray[np.int64] | None = None) -> Solutions:
         """The path. Without a ``stop`` flag from a worker thread, this call listens for Ctrl-C itself."""
         options, design = self.options, self.design
@@ -144,12 +154,14 @@ class Problem:
             np.zeros(count, np.int64),
         )
         quadratic = options.l1_ratio == 1.0 and not (options.binomial or options.grouped)
-        has_free = not (grid.alphas[-1] and self.norm_weights.all())
-        capacity = min(p + 1, _LARGEST_FACTOR, 2 * n + 64 if options.l1_ratio == 1.0 and not options.grouped else 6 * n + 64)
+        capacity = min(
+            p + 1, _LARGEST_FACTOR, 2 * n + 64 if options.l1_ratio == 1.0 and not options.grouped else 6 * n + 64
+        )
         grid_weights = np.append(max(options.l1_ratio, _RIDGE_AS_LASSO) * self.norm_weights, 0.0)
+        memory = self.memory(capacity)
         arguments = (
-            *(self.memory(capacity), n, self.n_groups, design.sparse, options.binomial, self.null_loss),
-            *(quadratic, options.binomial and has_free, results.alphas, grid.relative, grid_weights),
+            *(memory, n, self.n_groups, design.sparse, options.binomial, self.null_loss),
+            *(quadratic, results.alphas, grid.relative, grid_weights),
             *(options.tol, options.max_iter, options.order, self.units, self.means, *results[1:]),
         )
         kernel = load(solve_path)
@@ -157,4 +169,10 @@ class Problem:
             run_interruptibly(lambda flag: kernel(*arguments, flag), brief=len(design.values) * count < 2 * 10**6)
         else:
             kernel(*arguments, stop)
+        # Separated classes leave some row fitted all but exactly, with a tiny gap and no optimum.
+        if options.binomial and np.abs(memory[4][state.RESIDUAL, :n]).min() < 1e-5 + 100.0 * options.tol:
+            free = np.repeat(self.norm_weights == 0.0, np.diff(options.group_starts))
+            for points, columns in ((results.alphas > 0.0, free), (results.alphas == 0.0, np.ones(p, bool))):
+                if points.any() and columns.any() and separates(design, columns):
+                    results.status[points] = UNBOUNDED
         return results

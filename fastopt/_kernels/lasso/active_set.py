@@ -16,8 +16,22 @@ from . import cholesky
 from .cholesky import BLOCK
 from .columns import add_column, add_weighted_column, dot_four, inner
 from .state import (
-    ACTIVE, DEBT, ENERGY, FACTOR_IN_USE, FACTOR_LIMIT, FACTOR_SINGULAR, FACTORED, LOSS, NULL_LOSS, VERSION, WORKING,
-    State, is_active, norm, set_loss, update_pull,
+    ACTIVE,
+    DEBT,
+    ENERGY,
+    FACTOR_IN_USE,
+    FACTOR_LIMIT,
+    FACTORED,
+    LOSS,
+    NULL_LOSS,
+    VERSION,
+    WORKING,
+    State,
+    is_active,
+    look_ahead,
+    norm,
+    set_loss,
+    update_pull,
 )  # fmt: skip
 
 _MAX_HALVINGS = 40
@@ -38,7 +52,7 @@ def measure(s: State, alpha: float) -> tuple[float, int, int, bool]:
         count += is_active(s, g, alpha)
     s.counts[ACTIVE] = count
     for place in range(count):
-        g = s.active[place]
+        g = look_ahead(s, s.active, place, count)
         first, last, size = s.first[g], s.first[g + 1], s.size_of[g]
         pull = update_pull(s, g)
         restoring = alpha * (s.l2[g] + (s.l1[g] / size if size > 0.0 else 0.0))
@@ -78,7 +92,7 @@ def grow_factor(s: State, alpha: float, size: int) -> None:
                 j = s.factored[done + new]
                 bend = _penalty_curvature(s, alpha, old, j) if s.owner[old] == s.owner[j] else 0.0
                 cholesky.row(s.factor, done + new)[i] = products[new] + bend
-        s.counts[FACTOR_SINGULAR] |= not cholesky.extend(s.factor, done, added)
+        cholesky.extend(s.factor, done, added)
         if is_set(s.stop):
             break
     s.counts[FACTORED] = size
@@ -99,12 +113,15 @@ def update_factor(s: State, alpha: float, columns: int, stored: int) -> bool:
     """Match the factor to the active set, or set it aside. Returns whether the preconditioner changed."""
     out_of_line()
     # Costs are in multiplications at the speed of a pass over the data; the factor's own run three times as fast.
-    speed = 6.0 if s.z.sparse else 3.0
-    rebuild = s.numbers[DEBT] > columns * (stored / 6.0 + columns * columns / (6.0 * speed))
+    grouped = s.groups < s.first[s.groups]
+    patience = 3.0 if grouped or not s.counts[FACTOR_IN_USE] else 1.0  # A new factor may not last, or not pay.
+    rebuild = s.numbers[DEBT] > patience * columns * (stored + columns * columns / 3.0) / 6.0
     if rebuild:
         s.counts[FACTOR_LIMIT] = max(s.counts[FACTOR_LIMIT], columns + columns // 4)
     upkeep = columns * columns * (columns / 100.0 + 4.0)
-    wanted = columns <= s.capacity and (upkeep <= 60.0 * stored or columns <= s.counts[FACTOR_LIMIT])
+    if grouped:  # The Hessian of a group changes so fast that the factor is rebuilt often.
+        upkeep *= 10.0
+    wanted = columns <= s.capacity and (upkeep <= 20.0 * stored or columns <= s.counts[FACTOR_LIMIT])
     changed = wanted != (s.counts[FACTOR_IN_USE] > 0)
     s.counts[FACTOR_IN_USE] = wanted
     if not wanted:
@@ -114,7 +131,7 @@ def update_factor(s: State, alpha: float, columns: int, stored: int) -> bool:
             s.in_factor[s.factored[place]] = False
         for i in range(s.n):
             s.factor_curvature[i] = s.curvature[i] + 1e-12 * s.weights[i] * s.binomial
-        s.counts[FACTORED], s.counts[FACTOR_SINGULAR], s.numbers[DEBT] = 0, False, 0.0
+        s.counts[FACTORED], s.numbers[DEBT] = 0, 0.0
     for place in range(s.counts[FACTORED] - 1, -1, -1):
         if not is_active(s, s.owner[s.factored[place]], alpha):
             shrink_factor(s, place)
@@ -200,7 +217,7 @@ def advance(s: State, alpha: float, exact: bool) -> float:
     slope = bend = 0.0
     nearest, crossings = np.inf, s.spare
     for place in range(s.counts[ACTIVE]):
-        g = s.active[place]
+        g = look_ahead(s, s.active, place, s.counts[ACTIVE])
         size, square, outward = s.size_of[g], 0.0, 0.0
         for j in range(s.first[g], s.first[g + 1]):
             add_column(s.z, j, s.direction[j], s.change)
@@ -220,7 +237,7 @@ def advance(s: State, alpha: float, exact: bool) -> float:
         return 0.0
 
     loss = s.numbers[LOSS]
-    for _ in range(_MAX_HALVINGS):
+    for attempt in range(_MAX_HALVINGS):
         for i in range(s.n):
             s.trial[i] = s.fitted[i] + distance * s.change[i]
         penalty_change = 0.0
@@ -245,6 +262,8 @@ def advance(s: State, alpha: float, exact: bool) -> float:
                 s.size_of[g] = norm(s.coef, s.first[g], s.first[g + 1])
                 s.seen[g] = s.counts[VERSION] if exact else 0
             return distance
-        distance = nearest if 0.1 * distance < nearest < distance else 0.4 * distance
+        # Along a dependence among the columns the first corner is a tiny way off, and nothing beyond it helps.
+        to_corner = nearest < distance and (attempt >= 2 or nearest > 0.1 * distance)
+        distance = nearest if to_corner else 0.4 * distance
     set_loss(s, s.fitted)
     return 0.0

@@ -11,8 +11,10 @@ from .columns import add_multiple, inner, inner_four
 
 BLOCK = 4  # Rows appended for one reading of the factor and of the active columns.
 
-# A dependent column gets this pivot. A step then runs along the dependence until some coefficient is zero.
-SMALLEST_PIVOT = 1e-11
+# Added to the diagonal, this keeps the factor stable when columns are dependent. A step then runs along the
+# dependence until some coefficient is zero.
+_JITTER = 1e-12
+_DEPENDENT = 1e-9
 
 
 @inline
@@ -21,24 +23,26 @@ def row(factor: Pointer, i: int) -> Pointer:
 
 
 @kernel
-def extend(factor: Pointer, size: int, added: int) -> bool:
-    """Turn up to four new rows, which hold their matrix entries, into rows of L. False if one is dependent."""
+def extend(factor: Pointer, size: int, added: int) -> None:
+    """Turn up to four new rows, which hold their matrix entries, into rows of L."""
     last = size + added - 1
     a, b = row(factor, size), row(factor, min(size + 1, last))
     c, d = row(factor, min(size + 2, last)), row(factor, last)
-    independent = True
     for i in range(size + added):
         known = row(factor, i)
         sums = inner_four(known, a, b, c, d, i)
         if i >= size:
-            least = SMALLEST_PIVOT * known[i] + 1e-300
-            independent &= known[i] - sums[i - size] > least
-            known[i] = math.sqrt(max(known[i] - sums[i - size], least))
+            known[i] = math.sqrt(max(known[i] - sums[i - size], 0.0) + _JITTER * known[i] + 1e-300)
         inverse = 1.0 / known[i]
         for new in range(max(i + 1 - size, 0), added):
             entries = row(factor, size + new)
             entries[i] = (entries[i] - sums[new]) * inverse
-    return independent
+
+
+@inline
+def is_dependent(factor: Pointer, i: int) -> bool:
+    """Whether a column of unit norm is, to rounding, a combination of those before it."""
+    return row(factor, i)[i] ** 2 < _DEPENDENT
 
 
 @kernel

@@ -4,7 +4,9 @@ import math
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.extending import intrinsic
 
 from ..jit import EPSILON, Bool, Int, IntPointer, IntVector, Matrix, Pointer, ReadVector, Vector, inline, summing
 from ..pointers import pointer, shift
@@ -53,6 +55,28 @@ def add_multiple(factor: float, source: Pointer, target: Pointer, count: int) ->
 @inline
 def length(z: Columns, j: int) -> int:
     return z.starts[j + 1] - z.starts[j]
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word, raw = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [raw, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [builder.bitcast(args[0], raw), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(address), generate
+
+
+@inline
+def prefetch(z: Columns, j: int) -> None:
+    """Start loading a column. Sparse ones are too short and scattered for the processor to see them coming."""
+    values, rows = shift(z.values, z.starts[j]), shift(z.rows, z.starts[j])
+    for line in range(4):
+        _prefetch(shift(values, 8 * line))
+    for line in range(2):
+        _prefetch(shift(rows, 16 * line))
 
 
 @inline

@@ -3,45 +3,102 @@
 import math
 
 from ..jit import IntPointer, kernel, out_of_line, short_loops
-from .columns import add_column, add_weighted_column, inner
-from .state import LOSS, NULL_LOSS, ROUNDING, VERSION, WORKING, State, is_active, norm, set_loss, update_pull
+from ..pointers import is_set
+from .columns import add_column, add_weighted_column, dot, inner
+from .state import (
+    LOSS,
+    NULL_LOSS,
+    ROUNDING,
+    VERSION,
+    WORKING,
+    State,
+    is_active,
+    look_ahead,
+    norm,
+    set_loss,
+    update_pull,
+)
 
 FREE_ONLY = 1e290  # Stands for an infinite penalty, which leaves only the unpenalised columns.
 
 
 @kernel
-def sweep(s: State, alpha: float, slack: float, everything: bool) -> int:
-    """Soft-threshold the working groups in turn: those at zero, or ``everything``. Returns how many moved.
+def _bound_curvature(s: State, g: int) -> float:
+    """The lesser of two bounds on the largest eigenvalue of a group's Hessian: Gershgorin's, and the trace."""
+    out_of_line()
+    largest = 0.0
+    for j in range(s.first[g], s.first[g + 1]):
+        for i in range(s.n):
+            s.scratch[i] = 0.0
+        add_weighted_column(s.z, j, 1.0, s.weights, s.scratch)
+        total = 0.0
+        for other in range(s.first[g], s.first[g + 1]):
+            total += abs(dot(s.z, other, s.scratch))
+        largest = max(largest, total)
+    return min(largest, s.squares[g] * (0.25 if s.binomial else 1.0))
+
+
+@kernel
+def sweep(s: State, alpha: float, slack: float, zeros: bool, others: bool) -> float:
+    """Soft-threshold the working groups in turn: the ``zeros``, the ``others`` or both.
 
     Friedman, Hastie and Tibshirani (2010), J. Stat. Softw. 33(1). A group, or the log-loss, takes the step of
     a quadratic upper bound. A group enters only if its pull passes the threshold by the share ``slack``.
+    Returns the largest move, as the change in the column's own pull.
     """
     out_of_line()
-    moved = 0
+    largest = 0.0
     for place in range(s.counts[WORKING]):
-        g = s.working[place]
-        threshold = alpha * s.l1[g]
-        if is_active(s, g, alpha) and not everything:
+        g = look_ahead(s, s.working, place, s.counts[WORKING])
+        if not (others if is_active(s, g, alpha) else zeros):
             continue
+        threshold, first, last = alpha * s.l1[g], s.first[g], s.first[g + 1]
         if update_pull(s, g) <= threshold * (1.0 + slack) + s.numbers[ROUNDING] and s.size_of[g] == 0.0:
             continue
-        first, last = s.first[g], s.first[g + 1]
-        bend = s.squares[g] * (0.25 if s.binomial else 1.0)
+        if last - first > 1 and s.lipschitz[g] == 0.0:
+            s.lipschitz[g] = _bound_curvature(s, g)
+        bend = s.lipschitz[g] if last - first > 1 else s.squares[g] * (0.25 if s.binomial else 1.0)
         for j in range(first, last):
-            s.step[j] = s.pull[j] + bend * s.coef[j]
-        reach = norm(s.step, first, last)
-        shrink = (1.0 - threshold / reach) / (bend + alpha * s.l2[g]) if reach > threshold else 0.0
+            s.spare[j - first] = s.pull[j] + bend * s.coef[j]
+        reach = norm(s.spare, 0, last - first)
+        shrink = (reach - threshold) / (reach * (bend + alpha * s.l2[g])) if reach > threshold else 0.0
         for j in range(first, last):
-            change = shrink * s.step[j] - s.coef[j]
-            s.coef[j], s.direction[j], s.earlier_descent[j] = shrink * s.step[j], 0.0, 0.0
-            add_column(s.z, j, change, s.fitted)
-            add_weighted_column(s.z, j, -change, s.weights, s.residual)
-        s.size_of[g] = shrink * reach
+            change = shrink * s.spare[j - first] - s.coef[j]
+            s.coef[j] = shrink * s.spare[j - first]
+            largest = max(largest, abs(change) * bend)
+            if s.binomial:
+                add_column(s.z, j, change, s.fitted)
+                add_weighted_column(s.z, j, -change, s.weights, s.residual)
+            else:
+                add_column(s.z, j, -change, s.residual)
+            if s.size_of[g] == 0.0:
+                s.direction[j] = s.earlier_descent[j] = 0.0
+        s.size_of[g] = norm(s.coef, first, last)
         s.counts[VERSION] += 1
-        moved += 1
-    if moved:
+    if largest:
+        for i in range(0 if s.binomial else s.n):
+            s.fitted[i] = s.y[i] - s.residual[i]
         set_loss(s, s.fitted)
-    return moved
+    return largest
+
+
+@kernel
+def sweep_while_quick(s: State, alpha: float, slack: float, allowed: float, most: int) -> int:
+    """Sweep until the gap should be within ``allowed``. Returns the sweeps made, negated if they began to crawl."""
+    short_loops()
+    total = math.sqrt(s.numbers[NULL_LOSS])
+    for place in range(s.counts[WORKING]):
+        total += s.size_of[s.working[place]]
+    before = math.inf
+    for count in range(1, most + 1):
+        moved = sweep(s, alpha, slack, count & (count - 1) == 0 or count == 3, True)
+        if moved * total <= 2.0 * allowed + s.numbers[ROUNDING] * total:
+            return count
+        if count % 4 == 0:
+            if moved > 0.4 * before or is_set(s.stop):
+                break
+            before = moved
+    return -count
 
 
 @kernel
@@ -73,7 +130,7 @@ def screen(s: State, alpha: float, next_alpha: float, slack: float) -> int:
         doubtful += wanted & (s.squares[g] > 0.0) & ((alpha < FREE_ONLY) | (s.l1[g] + s.l2[g] == 0.0))
     count = entering = 0
     for place in range(doubtful):
-        g = s.working[place]
+        g = look_ahead(s, s.working, place, doubtful)
         s.ceiling[g] = pull = update_pull(s, g)
         if is_active(s, g, alpha) or pull >= strong * s.l1[g]:
             s.working[count] = g

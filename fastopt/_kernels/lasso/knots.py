@@ -8,12 +8,13 @@ import math
 
 import numpy as np
 
-from ..jit import Bool, Int, IntVector, Vector
+from ..jit import Bool, Float, Int, IntVector, Matrix, Vector
 from ..pointers import is_set, pointer
 from . import cholesky
 from .active_set import grow_factor, shrink_factor
 from .columns import add_column, add_multiple, dot
-from .state import FACTOR_SINGULAR, FACTORED, Memory, place, set_loss
+from .descent import duality_gap, screen
+from .state import FACTORED, NULL_LOSS, ROUNDING, WORKING, Memory, place, set_loss
 
 # The entries of the log: a column and its coefficient, or the end of a knot and its alpha.
 END_OF_KNOT = -1
@@ -21,11 +22,19 @@ FINISHED, LOG_IS_FULL = 1, 2
 
 
 def follow_knots(
-    memory: Memory, n: Int, size: Int, sparse: Bool, columns: IntVector, values: Vector, progress: Vector, stop: IntVector
+    memory: Memory,
+    n: Int,
+    size: Int,
+    sparse: Bool,
+    columns: IntVector,
+    values: Vector,
+    progress: Vector,
+    stop: IntVector,
 ) -> tuple[int, int]:
     """Write knots to the log until alpha is zero or the log is full. Returns which, and the entries written.
 
-    ``progress`` holds the current alpha, at first infinite, so that a call with a fresh log carries on.
+    ``progress`` lets a call with a fresh log carry on. It holds the current alpha, at first infinite; the size
+    of a pull that is only rounding; and whether the current point has yet to be written.
     """
     s = place(memory, n, size, sparse, False, pointer(stop))
     signs, rates, barred = s.size_of, s.descent, s.seen
@@ -36,9 +45,8 @@ def follow_knots(
             if s.l1[j] == 0.0 and s.squares[j] > 0.0:
                 s.factored[s.counts[FACTORED]], s.in_factor[j] = j, True
                 grow_factor(s, 0.0, s.counts[FACTORED] + 1)
-                if s.counts[FACTOR_SINGULAR]:
-                    s.counts[FACTORED] -= 1
-                    s.counts[FACTOR_SINGULAR] = s.in_factor[j] = False
+                if cholesky.is_dependent(s.factor, s.counts[FACTORED] - 1):
+                    shrink_factor(s, s.counts[FACTORED] - 1)
         for i in range(s.counts[FACTORED]):
             s.spare[i] = dot(s.z, s.factored[i], s.residual)
         cholesky.solve(s.factor, s.counts[FACTORED], s.spare)
@@ -97,7 +105,35 @@ def follow_knots(
         elif event >= 0:
             s.factored[active], s.in_factor[event], signs[event] = event, True, math.copysign(1.0, s.pull[event])
             grow_factor(s, 0.0, active + 1)
-            if s.counts[FACTOR_SINGULAR]:  # A copy of active columns adds nothing until one of them leaves.
-                s.counts[FACTORED], s.counts[FACTOR_SINGULAR] = active, False
-                s.in_factor[event], barred[event] = False, True
+            if cholesky.is_dependent(s.factor, active):  # It adds nothing until an active column leaves.
+                shrink_factor(s, active)
+                barred[event] = True
     return FINISHED, written
+
+
+def knot_gaps(
+    memory: Memory,
+    n: Int,
+    size: Int,
+    sparse: Bool,
+    null_loss: Float,
+    alphas: Vector,
+    coef: Matrix,
+    gaps: Vector,
+    stop: IntVector,
+) -> None:
+    """Each knot's duality gap, from its coefficients alone, so that no rounding along the path can hide."""
+    s = place(memory, n, size, sparse, False, pointer(stop))
+    s.numbers[NULL_LOSS], s.numbers[ROUNDING] = null_loss, 1e-13 * math.sqrt(null_loss)
+    for knot in range(len(alphas)):
+        if is_set(s.stop):
+            return
+        for i in range(n):
+            s.fitted[i] = 0.0
+        for j in range(size):
+            s.coef[j], s.size_of[j] = coef[knot, j], abs(coef[knot, j])
+            if s.coef[j]:
+                add_column(s.z, j, s.coef[j], s.fitted)
+        set_loss(s, s.fitted)
+        screen(s, alphas[knot], alphas[knot], 0.0)
+        gaps[knot] = duality_gap(s, alphas[knot], s.working, s.counts[WORKING]) / null_loss if null_loss else 0.0

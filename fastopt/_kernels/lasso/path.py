@@ -6,12 +6,25 @@ import numpy as np
 
 from ..jit import Bool, Float, Int, IntVector, Matrix, ReadVector, Statuses, Vector, inline, kernel
 from ..pointers import is_set, pointer
-from ..status import CONVERGED, MAX_EVALS, STALLED, UNBOUNDED
+from ..status import CONVERGED, MAX_EVALS, STALLED
 from .active_set import advance, choose_direction, measure, update_factor
-from .descent import FREE_ONLY, duality_gap, screen, sweep
+from .cholesky import is_dependent
+from .descent import FREE_ONLY, duality_gap, screen, sweep, sweep_while_quick
 from .state import (
-    ACTIVE, DEBT, FACTOR_IN_USE, FACTOR_SINGULAR, NULL_LOSS, ROUNDING, VERSION, WORKING,
-    Memory, State, place, set_loss, update_pull,
+    ACTIVE,
+    DEBT,
+    FACTOR_IN_USE,
+    FACTORED,
+    NULL_LOSS,
+    ROUNDING,
+    SWEEPS_CRAWL,
+    VERSION,
+    WORKING,
+    Memory,
+    State,
+    place,
+    set_loss,
+    update_pull,
 )  # fmt: skip
 
 _LARGEST_DROP = 0.7  # A penalty further below the last than this is approached in stages.
@@ -28,40 +41,26 @@ def _follow_trend(s: State) -> None:
             s.earlier_coef[j] = s.coef[j]
 
 
-@inline
-def _is_running_away(s: State, distance: float) -> bool:
-    """Where unpenalised columns separate the classes, every Newton step moves some log-odds by about 1."""
-    moving = False
-    for i in range(s.n):
-        moving |= abs(distance * s.change[i]) > 0.25
-    return moving
-
-
 @kernel
 def _solve(
-    s: State, alpha: float, next_alpha: float, tol: float, max_iter: int, quadratic: bool, may_separate: bool
+    s: State, alpha: float, next_alpha: float, tol: float, max_iter: int, quadratic: bool
 ) -> tuple[int, float, int]:
     """Minimise at one penalty. Returns the status, the duality gap and the number of steps."""
     allowed, slack = tol * s.numbers[NULL_LOSS], 0.1 * tol
     # The gap of a smooth penalty is the square of the error, so the gradient is bounded too.
     small = tol * math.sqrt(s.numbers[NULL_LOSS]) + s.numbers[ROUNDING]
-    last_look, distance, failures, steps = np.inf, 0.0, 0, 0
+    last_look, failures, steps = np.inf, 0, 0
     status, restart, first_step = MAX_EVALS, True, True
     for _ in range(max_iter):
         if is_set(s.stop):
             return STALLED, np.inf, steps
         error, columns, stored, leaving = measure(s, alpha)
         solved = error <= small and duality_gap(s, alpha, s.active, s.counts[ACTIVE]) <= 0.8 * allowed
-        if solved and may_separate and _is_running_away(s, distance):
-            if error <= 1e-3 * small + s.numbers[ROUNDING]:
-                status = UNBOUNDED
-                break
-            solved = False
         if last_look == np.inf:
             last_look = error
         if leaving or failures or solved or error < 0.1 * last_look:
             last_look = np.inf
-            if sweep(s, alpha, slack, leaving or failures > 0) and not (leaving or failures):
+            if sweep(s, alpha, slack, True, leaving or failures > 0) and not (leaving or failures):
                 continue
             if leaving or failures:
                 error, columns, stored, leaving = measure(s, alpha)
@@ -78,17 +77,25 @@ def _solve(
 
         restart |= update_factor(s, alpha, columns, stored)
         in_use = s.counts[FACTOR_IN_USE] > 0
-        exact = quadratic and in_use and not s.counts[FACTOR_SINGULAR]
+        exact = quadratic and in_use
+        for row in range(s.counts[FACTORED] if exact else 0):
+            exact &= not is_dependent(s.factor, row)
         steps += 1
         if first_step and not in_use:
             _follow_trend(s)
-            first_step, distance = False, advance(s, alpha, False)
+            advance(s, alpha, False)
+            first_step = False
+            # Even where sweeps crawl, a few of them settle the active set before conjugate gradients start.
+            sweeps = sweep_while_quick(
+                s, alpha, slack, allowed, 1 if s.binomial else 3 if s.counts[SWEEPS_CRAWL] else 200
+            )
+            steps += abs(sweeps)
+            s.counts[SWEEPS_CRAWL] |= sweeps < 0
             last_look = np.inf
             continue
         if choose_direction(s, alpha, restart or exact) > 0.02:
             s.numbers[DEBT] += 2.0 * stored + (columns * columns if in_use else 0)
-        distance = advance(s, alpha, exact)
-        restart = distance == 0.0
+        restart = advance(s, alpha, exact) == 0.0
         failures = failures + 1 if restart else 0
         if failures == 4:
             status = STALLED
@@ -96,7 +103,7 @@ def _solve(
     s.counts[VERSION] += 1
     screen(s, alpha, next_alpha, slack)
     gap = duality_gap(s, alpha, s.working, s.counts[WORKING])
-    return (CONVERGED if gap <= allowed and status != UNBOUNDED else status), gap, steps
+    return (CONVERGED if gap <= allowed else status), gap, steps
 
 
 def solve_path(
@@ -107,7 +114,6 @@ def solve_path(
     binomial: Bool,
     null_loss: Float,
     quadratic: Bool,
-    may_separate: Bool,
     alphas: Vector,
     relative: Bool,
     grid_weights: ReadVector,
@@ -136,7 +142,7 @@ def solve_path(
         s.working[s.counts[WORKING]] = g
         s.counts[WORKING] += s.l1[g] + s.l2[g] == 0.0 and s.squares[g] > 0.0
 
-    task, alpha, level, largest, separated = -1, FREE_ONLY, FREE_ONLY, 0.0, False  # Task -1 fits the free columns alone.
+    task, alpha, level, largest = -1, FREE_ONLY, FREE_ONLY, 0.0  # Task -1 fits the free columns alone.
     while task < len(alphas) and not is_set(s.stop):
         following, needed, staged = FREE_ONLY, 1e-12, False
         if task >= 0:
@@ -146,7 +152,7 @@ def solve_path(
             needed = max(tol, _STAGE_TOLERANCE) if staged else tol
             if task == 0 or alpha == 0.0:
                 screen(s, alpha, alpha, 0.0)
-        status, gap, taken = _solve(s, alpha, following, needed, max_iter, quadratic, may_separate)
+        status, gap, taken = _solve(s, alpha, following, needed, max_iter, quadratic)
         level = min(level, alpha)
         if task < 0:
             top = 0.0
@@ -155,11 +161,11 @@ def solve_path(
                 if pull > s.numbers[ROUNDING] and grid_weights[g] > 0.0:
                     top = max(top, pull / grid_weights[g])
                     largest = max(largest, pull / s.l1[g] if s.l1[g] > 0.0 else 0.0)
-            level, separated = largest, status == UNBOUNDED
+            level = largest
             for i in range(len(alphas) if relative and top > 0.0 else 0):
                 alphas[i] *= top
         elif not staged:
-            statuses[task], gaps[task] = UNBOUNDED if separated else status, gap / null_loss if null_loss else 0.0
+            statuses[task], gaps[task] = status, gap / null_loss if null_loss else 0.0
             for position in range(s.counts[WORKING]):
                 g = s.working[position]
                 for j in range(s.first[g], s.first[g + 1]):

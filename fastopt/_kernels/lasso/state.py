@@ -12,15 +12,16 @@ from ..jit import IntPointer, IntVector, Matrix, Pointer, Vector, inline, kernel
 from ..lanes import DOUBLE, Lanes, counted_loop, register_width
 from ..pointers import as_integers, pointer, shift
 from .cholesky import BLOCK
-from .columns import Columns, RowIndices, dot
+from .columns import Columns, RowIndices, dot, prefetch
 
 # The caller fills these rows of the two tables of memory; the rest start at zero.
 L1, L2, SQUARES, GROUP_STARTS = range(4)
 RESPONSE, WEIGHTS = range(2)
-COLUMN_ROWS, OBSERVATION_ROWS = 21, 9 + BLOCK
+RESIDUAL = 3  # Which the caller may read afterwards.
+COLUMN_ROWS, OBSERVATION_ROWS = 22, 9 + BLOCK
 
 # Entries of ``counts``.
-VERSION, WORKING, ACTIVE, FACTORED, FACTOR_LIMIT, FACTOR_IN_USE, FACTOR_SINGULAR = range(7)
+VERSION, WORKING, ACTIVE, FACTORED, FACTOR_LIMIT, FACTOR_IN_USE, SWEEPS_CRAWL = range(7)
 # Entries of ``numbers``.
 LOSS, NULL_LOSS, ROUNDING, DEBT, ENERGY = range(5)
 
@@ -57,6 +58,7 @@ class State(NamedTuple):
     factored: IntPointer  # A list of the columns in the factor, in its order.
     in_factor: IntPointer
     spare: Pointer  # Two rows.
+    lipschitz: Pointer  # For each group, once known.
     width: int
     # For each observation.
     y: Pointer
@@ -75,7 +77,7 @@ class State(NamedTuple):
 # Values, row indices and column starts; the tables for columns and observations; the factor; and the counters.
 Memory = Annotated[
     tuple[Any, ...],
-    types.Tuple([hint.__metadata__[0] for hint in (Vector, RowIndices, IntVector, Matrix, Matrix, Vector, Vector)]),  # type: ignore[attr-defined]
+    types.Tuple([hint.__metadata__[0] for hint in (Vector, RowIndices, IntVector, Matrix, Matrix, Vector, Vector)]),
 ]
 
 
@@ -92,7 +94,7 @@ def place(memory: Memory, n: int, groups: int, sparse: bool, binomial: bool, sto
         as_integers(shift(c, 6 * w)), as_integers(shift(c, 7 * w)), as_integers(shift(c, 8 * w)),
         shift(c, 9 * w), shift(c, 10 * w), shift(c, 11 * w), shift(c, 12 * w), shift(c, 13 * w), shift(c, 14 * w),
         shift(c, 15 * w), as_integers(shift(c, 16 * w)), as_integers(shift(c, 17 * w)), as_integers(shift(c, 18 * w)),
-        shift(c, 19 * w), w,
+        shift(c, 19 * w), shift(c, 21 * w), w,
         r, shift(r, h), shift(r, 2 * h), shift(r, 3 * h), shift(r, 4 * h), shift(r, 5 * h), shift(r, 6 * h),
         shift(r, 7 * h), shift(r, 8 * h), shift(r, 9 * h), h,
     )  # fmt: skip
@@ -166,6 +168,13 @@ def update_pull(s: State, g: int) -> float:
         for j in range(s.first[g], s.first[g + 1]):
             s.pull[j] = dot(s.z, j, s.residual)
     return norm(s.pull, s.first[g], s.first[g + 1])
+
+
+@inline
+def look_ahead(s: State, members: IntPointer, place: int, count: int) -> int:
+    """The group at ``place`` in a list, with the data of a later one on its way."""
+    prefetch(s.z, s.first[members[min(place + 4, count - 1)]])
+    return members[place]
 
 
 @inline

@@ -1,0 +1,146 @@
+"""Choosing the penalty by cross-validation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._checks import check_choice
+from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
+from .._run.blocks import check_progress, resolve_workers, run_each
+from .._run.seeds import resolve_seed
+from ._folds import Rows, held_out_rows
+from ._inputs import Data, read_problem
+from ._path import LassoPath, as_path
+from ._problem import Problem, Solutions, read_grid
+
+_ROWS_AT_A_TIME = 2048
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LassoCrossValidation:
+    """The held-out error at each of ``path.alphas``: squared error, or deviance for the binomial family.
+
+    ``path`` is fitted to all the data. ``fold_errors`` and ``fold_status`` have a row for each fold.
+    """
+
+    path: LassoPath
+    mean: NDArray[np.float64]
+    se: NDArray[np.float64]
+    fold_errors: NDArray[np.float64]
+    fold_status: NDArray[np.int8]
+    seed: int
+
+    @property
+    def alphas(self) -> NDArray[np.float64]:
+        return self.path.alphas
+
+    @property
+    def alpha_min(self) -> float:
+        """The penalty with the least error."""
+        return float(self.alphas[self.index("min")])
+
+    @property
+    def alpha_1se(self) -> float:
+        """The largest penalty whose error is within one standard error of the least."""
+        return float(self.alphas[self.index("1se")])
+
+    @property
+    def success(self) -> bool:
+        return self.path.success and bool(succeeded(self.fold_status).all())
+
+    def index(self, rule: str = "1se") -> int:
+        """The row of ``path`` that ``"min"`` or ``"1se"`` chooses."""
+        best = int(np.argmin(self.mean))
+        if check_choice("rule", rule, ("min", "1se")) == "min":
+            return best
+        return int(np.argmax(self.mean <= self.mean[best] + self.se[best]))
+
+    def predict(self, X: Any, rule: str = "1se") -> NDArray[np.float64]:
+        """The mean response at the chosen penalty; for the binomial family, the probability of the second class."""
+        return self.path.predict(X, self.index(rule))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the error curve with its bars and both chosen penalties, and return the matplotlib axes."""
+        from ..plot import error_curve
+
+        return error_curve(self, ax)
+
+    def __repr__(self) -> str:
+        chosen = {rule: self.index(rule) for rule in ("min", "1se")}
+        rows = [(rule, self.alphas[i], self.mean[i], self.se[i], self.path.n_nonzero[i]) for rule, i in chosen.items()]
+        counts = describe_counts(count_statuses(np.vstack([self.path.status, self.fold_status])))
+        at_end = "\nThe least error is at the end of the grid: try smaller alphas." * (
+            chosen["min"] == len(self.mean) - 1
+        )
+        return (
+            f"{len(self.fold_errors):,} held-out sets at {len(self.mean):,} penalties: {counts}\n"
+            f"{table(('rule', 'alpha', 'error', 'se', 'non-zero'), rows)}{at_end}"
+        )
+
+
+def lasso_cv(
+    X: Any,
+    y: ArrayLike,
+    alphas: Any = None,
+    *,
+    folds: Any = 10,
+    alpha_min_ratio: float | None = None,
+    seed: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> LassoCrossValidation:
+    """Cross-validate ``lasso_path``, whose ``options`` it takes. Each fold is standardised by itself.
+
+    ``folds`` is a count of random folds; a share below 1, for one random hold-out set; a label for each row;
+    a scikit-learn splitter; or ``(train, test)`` pairs of rows. Random folds follow ``seed``, and keep the
+    classes in proportion for the binomial family. Folds run on ``workers`` threads, each with its own copy of X.
+    """
+    data, checked = read_problem(X, y, **options)
+    grid = read_grid(alphas, alpha_min_ratio, data.X.shape)
+    seed, workers = resolve_seed(seed), resolve_workers(workers)
+    check_progress(progress)
+    splits = held_out_rows(folds, data, seed)
+    whole = [Problem(data, checked)]
+    grid = whole[0].absolute(grid)
+
+    def task(number: int, stop: NDArray[np.int64]) -> Any:
+        if number == 0:
+            return whole.pop().solve(grid, stop)
+        train, test = splits[number - 1]
+        train = np.delete(np.arange(len(data.y)), test) if train is None else train
+        solutions = Problem(data, checked, train).solve(grid, stop)
+        return *_held_out_error(data, solutions, test), solutions.status
+
+    solutions, *outcomes = run_each(task, 1 + len(splits), workers=workers, progress=progress, unit="paths")
+    errors, spreads, sizes, statuses = map(np.array, zip(*outcomes, strict=True))
+    if not sizes.any():
+        raise ValueError("sample_weight is zero in every held-out row")
+    mean = np.average(errors, axis=0, weights=sizes)
+    if np.count_nonzero(sizes) > 1:
+        se = np.sqrt(np.average((errors - mean) ** 2, axis=0, weights=sizes) / (np.count_nonzero(sizes) - 1))
+    else:
+        se = spreads[sizes.argmax()]
+    errors[sizes == 0.0] = np.nan
+    warn_of_failures(np.vstack([solutions.status, statuses]), "fits")
+    frozen(mean, se, errors, statuses)
+    return LassoCrossValidation(as_path(solutions, data), mean, se, errors, statuses, seed)
+
+
+def _held_out_error(data: Data, solutions: Solutions, test: Rows) -> tuple[NDArray[Any], NDArray[Any], float]:
+    """The mean error at each penalty, its standard error over the rows, and the rows' total weight."""
+    used = np.flatnonzero(solutions.coef.any(axis=0))
+    coef, held = solutions.coef[:, used].T, data.X[:, used].tocsr() if data.sparse else None
+    weights = np.ones(len(test)) if data.weights is None else data.weights[test] / data.weights.max()
+    sums = np.zeros((2, len(solutions.alphas)))
+    for first in range(0, len(test), _ROWS_AT_A_TIME):
+        some = slice(first, first + _ROWS_AT_A_TIME)
+        rows = test[some]
+        fitted = (data.X[np.ix_(rows, used)] if held is None else held[rows]) @ coef + solutions.intercept
+        y = data.y[rows, None]
+        errors = (y - fitted) ** 2 if data.classes is None else 2.0 * np.logaddexp(0.0, (1.0 - 2.0 * y) * fitted)
+        sums += weights[some] @ errors, weights[some] @ errors**2
+    mean, square = sums / (weights.sum() or 1.0)
+    return mean, np.sqrt(np.maximum(square - mean**2, 0.0) / max(np.count_nonzero(weights) - 1, 1)), weights.sum()

@@ -1,0 +1,62 @@
+"""Leave-one-out errors of ridge regression for many penalties, from one decomposition.
+
+Golub, Heath and Wahba (1979), Technometrics 21(2): a row's held-out residual is its residual over 1 - leverage.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._inputs import Data
+
+MAX_RANK = 20_000
+_ROWS_AT_A_TIME = 4096
+
+
+def leave_one_out_errors(data: Data, alphas: NDArray[np.float64], fit_intercept: bool) -> NDArray[np.float64]:
+    """The mean weighted squared error for each alpha of ``||y - X w||^2 + alpha ||w||^2``."""
+    n = len(data.y)
+    if min(data.X.shape) > MAX_RANK:
+        raise ValueError(f"leave-one-out needs at most {MAX_RANK:,} rows or at most as many columns: give cv")
+    weights = np.ones(n) if data.weights is None else data.weights
+    roots, shares = np.sqrt(weights), weights / weights.sum() * fit_intercept
+    y = (data.y - shares @ data.y) * roots
+    squares, basis = _left_singular(data, shares, roots)
+    parts = [slice(first, first + _ROWS_AT_A_TIME) for first in range(0, n, _ROWS_AT_A_TIME)]
+    rotated = sum(y[some] @ basis(some) for some in parts)
+    damping = alphas / (squares[:, None] + alphas)
+    errors = np.zeros(len(alphas))
+    for some in parts:
+        rows = basis(some)
+        # What lies outside the columns' span is kept apart, since for wide data it is zero and would cancel.
+        outside = 1.0 - shares[some] - np.sum(rows**2, axis=1)
+        spanned = outside < 1e-10
+        residuals = np.where(spanned, 0.0, y[some] - rows @ rotated)[:, None] + (rows * rotated) @ damping
+        errors += np.sum((residuals / (np.where(spanned, 0.0, outside)[:, None] + rows**2 @ damping)) ** 2, axis=0)
+    return errors / n
+
+
+def _left_singular(data: Data, shares: Any, roots: Any) -> tuple[NDArray[np.float64], Callable[[slice], Any]]:
+    """Squared singular values of the centred, weighted X, and a function that gives rows of the left vectors."""
+    X, (n, p) = data.X, data.X.shape
+    means = X.T @ shares
+    if not data.sparse:
+        left, singular, _ = np.linalg.svd((X - means) * roots[:, None], full_matrices=False)
+        kept = singular > 1e-14 * singular[0]
+        left = left[:, kept]
+        return singular[kept] ** 2, lambda some: left[some]
+    scaled = X.multiply(roots[:, None]).tocsr()
+    if n <= p:
+        mixed = np.outer(scaled @ means, roots)
+        gram = (scaled @ scaled.T).toarray() - mixed - mixed.T + (means @ means) * np.outer(roots, roots)
+    else:
+        gram = (scaled.T @ scaled).toarray() - (roots @ roots) * np.outer(means, means)
+    squares, vectors = np.linalg.eigh(gram)
+    kept = squares > 1e-13 * squares[-1]
+    squares, vectors = squares[kept], vectors[:, kept]
+    if n <= p:
+        return squares, lambda some: vectors[some]
+    vectors /= np.sqrt(squares)
+    return squares, lambda some: scaled[some] @ vectors - np.outer(roots[some], means @ vectors)
