@@ -100,3 +100,14 @@ def test_the_progress_bar_appears_on_request_only(capsys):
     assert capsys.readouterr() == ("", "")
     fit.bootstrap(1000, progress=True)
     assert "100%" in capsys.readouterr().err
+
+
+def test_an_objective_that_is_parallel_itself():
+    code = """
+        import numba, numpy as np, fastopt as fo
+        @numba.njit(parallel=True)
+        def fun(x, data):
+            return np.sum((data - x[0]) ** 2)
+        print(round(fo.multistart(fun, [(0, 9)], 50, args=np.arange(9.0)).x[0], 6))
+    """
+    assert run_python(code, NUMBA_THREADING_LAYER="workqueue") == "4.0"

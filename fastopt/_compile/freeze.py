@@ -26,6 +26,8 @@ def jit_as_it_stands(function: Callable[..., Any]) -> Any:
     """A Numba dispatcher for ``function`` and for the plain functions that it calls."""
     if not isinstance(function, FunctionType):
         raise TypeError(f"Numba compiles plain functions, not {type(function).__name__} objects")
+    if _is_library(function.__module__):
+        raise TypeError(f"{function.__name__} belongs to {function.__module__}, which is not written for Numba")
     return _freeze(function, ())[1]
 
 

@@ -43,6 +43,7 @@ class PythonObjective:
     """Calls ``fun`` as it is, from inside the compiled solver."""
 
     compiled = False
+    suits_threads = False  # It holds the GIL, and may not be thread-safe.
     seconds = 0.0  # Signals are handled inside the callback, so no solve is too long to wait for.
 
     def __init__(self, fun: Callable[..., Any], args: tuple[Any, ...], size: int) -> None:
@@ -89,6 +90,8 @@ class CompiledObjective:
     compiled = True
 
     def __init__(self, dispatcher: Any, args: tuple[Any, ...], x: NDArray[np.float64]) -> None:
+        # Without TBB or OpenMP, Numba aborts the process when two threads enter a parallel region.
+        self.suits_threads = not dispatcher.targetoptions.get("parallel")
         self._args = tuple(map(_as_numba_argument, args))
         self._args_type = numba.typeof(self._args) if args else None
         self.evaluate = lambda point: dispatcher(point.copy(), *self._args)

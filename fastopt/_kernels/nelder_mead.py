@@ -4,6 +4,8 @@ A simplex that has become small proves nothing (McKinnon, 1998), so each stop is
 is proved by quadratic models. Anything else must be reached twice, by descents from different points.
 """
 
+import math
+
 import numpy as np
 
 from . import end_point
@@ -81,8 +83,8 @@ def _restart_near(objective: Objective, x: Pointer, steps: Pointer, number: int,
         for j in range(size):
             # An irrational rotation, so that no two restarts line up with each other or with a kink.
             turn = ((61 * number + attempt) * size + j) ** 2 * _GOLDEN % 1.0 - 0.5
-            origin[j] = x[j] - np.copysign((0.3 + 2.0 * abs(turn)) * steps[j], turn)
-            steps[j] = np.copysign(steps[j], turn)
+            origin[j] = x[j] - math.copysign((0.3 + 2.0 * abs(turn)) * steps[j], turn)
+            steps[j] = math.copysign(steps[j], turn)
         value = evaluate(objective, origin)
         if value < np.inf:
             return value
@@ -159,7 +161,7 @@ def search(
         weight = 2 if loose or _is_near(found, x, size, scale, 1e-4 * offset) else 1
         nearby = nearby + weight if agrees and same_place else 0
         elsewhere = elsewhere + (not same_place) if agrees else 0
-        setbacks += not (escaped or np.isnan(blur) or reached < value - 1e-6 * rise)
+        setbacks += not (escaped or math.isnan(blur) or reached < value - 1e-6 * rise)
         for j in range(size):
             resolution[j] = max(10.0 * abs(found[j] - x[j]), 1e-3 * scale[j], 10.0 * xtol[j])
         if reached <= value:

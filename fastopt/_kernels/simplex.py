@@ -5,6 +5,7 @@ coefficients of Gao and Han (2012), Comput. Optim. Appl. 51(1). The simplex move
 the bounds is mirrored into them for evaluation alone, so a bound can never flatten it.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def _mirror_outsider(x: float, low: float, high: float) -> float:
     x = low + (low - x) if x < low else high - (x - high)
     if not low <= x <= high:  # More than a whole width away.
         period = 2.0 * (high - low)
-        x = low + abs(x - low - period * np.rint((x - low) / period))
+        x = low + abs(x - low - period * np.floor((x - low) / period + 0.5))
     return x if low <= x <= high else low
 
 
@@ -125,7 +126,7 @@ def build(objective: Objective, simplex: Simplex, x: Pointer, value: float, step
             vertex = shift(simplex.vertices, count * size)
             copy(x, vertex, size)
             vertex[j] += steps[j]
-            simplex.values[count] = evaluate(objective, vertex) if np.isnan(known[j]) else known[j]
+            simplex.values[count] = evaluate(objective, vertex) if math.isnan(known[j]) else known[j]
             _insert(simplex, count, count)
 
 

@@ -17,7 +17,7 @@ from ._path import LassoPath, as_path
 from ._problem import MAX_OUTPUT, Grid, Problem, Solutions
 
 MAX_KNOT_RANK = 10_000
-_SMALLEST_SHARE = 1e-10  # Of the largest penalty; a bound that is still slack there is slack.
+_SHARES = 0.3, 0.1, 0.01, 1e-4, 1e-7, 1e-10  # Of the largest penalty; a bound still slack at the last is slack.
 
 
 def lasso_knots(X: Any, y: ArrayLike, **options: Any) -> LassoPath:
@@ -85,8 +85,9 @@ def lasso_constrained(X: Any, y: ArrayLike, bound: float, **options: Any) -> Las
         return problem.norm_weights @ np.sqrt(np.add.reduceat(scaled**2, checked.group_starts[:-1])) - bound
 
     alpha = high = largest = float(problem.absolute(Grid(np.ones(1), relative=True)).alphas[0])
-    while excess(alpha) < 0.0 and alpha > _SMALLEST_SHARE * largest:
-        high, alpha = alpha, 0.2 * alpha
+    for share in _SHARES:
+        if excess(alpha) < 0.0:
+            high, alpha = alpha, share * largest
     if excess(alpha) > 0.0 > excess(high):
         alpha = brentq(excess, alpha, high, xtol=1e-13 * alpha, rtol=1e-13)
     elif excess(alpha) < 0.0 and data.X.shape[0] > data.X.shape[1] and excess(0.0) <= 0.0:

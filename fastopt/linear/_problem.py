@@ -86,7 +86,11 @@ class Problem:
                 raise ValueError("y is too large or too small to square: rescale it")
 
         p, order = data.X.shape[1], options.order if np.any(options.order[1:] < options.order[:-1]) else None
-        is_tall = not (data.sparse or options.binomial) and len(y) >= 2 * p and p <= (_LARGEST_FACTOR if many else 200)
+        is_tall = (
+            not (data.sparse or options.binomial)
+            and len(y) >= 2 * p
+            and p <= (_LARGEST_FACTOR if many or options.l1_ratio == 0.0 else 200)
+        )
         design = tall_design(data, rows, order, y, weights, centre) if is_tall and len(y) * p > 10_000 else None
         if design is None:
             build = sparse_design if data.sparse else dense_design

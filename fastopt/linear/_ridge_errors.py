@@ -23,8 +23,10 @@ def leave_one_out_errors(data: Data, alphas: NDArray[np.float64], fit_intercept:
     weights = np.ones(n) if data.weights is None else data.weights
     roots, shares = np.sqrt(weights), weights / weights.sum() * fit_intercept
     y = (data.y - shares @ data.y) * roots
-    squares, basis = _left_singular(data, shares, roots)
+    squares, basis = _left_singular(data, shares, roots, alphas.min())
     parts = [slice(first, first + _ROWS_AT_A_TIME) for first in range(0, n, _ROWS_AT_A_TIME)]
+    if not data.sparse:  # The basis is no larger than X, so it is computed once.
+        basis = basis(slice(None)).__getitem__
     rotated = sum(y[some] @ basis(some) for some in parts)
     damping = alphas / (squares[:, None] + alphas)
     errors = np.zeros(len(alphas))
@@ -38,23 +40,27 @@ def leave_one_out_errors(data: Data, alphas: NDArray[np.float64], fit_intercept:
     return errors / n
 
 
-def _left_singular(data: Data, shares: Any, roots: Any) -> tuple[NDArray[np.float64], Callable[[slice], Any]]:
+def _left_singular(data: Data, shares: Any, roots: Any, alpha: float) -> tuple[NDArray[Any], Callable[[slice], Any]]:
     """Squared singular values of the centred, weighted X, and a function that gives rows of the left vectors."""
     X, (n, p) = data.X, data.X.shape
-    means = X.T @ shares
-    if not data.sparse:
-        left, singular, _ = np.linalg.svd((X - means) * roots[:, None], full_matrices=False)
-        kept = singular > 1e-14 * singular[0]
-        left = left[:, kept]
-        return singular[kept] ** 2, lambda some: left[some]
-    scaled = X.multiply(roots[:, None]).tocsr()
+    means = X.T @ shares  # What is still to be subtracted from the rows of ``scaled``.
+    if data.sparse:
+        scaled = X.multiply(roots[:, None]).tocsr()
+        gram = (scaled @ scaled.T if n <= p else scaled.T @ scaled).toarray()
+    else:
+        scaled, means = (X - means) * roots[:, None], np.zeros(p)
+        gram = scaled @ scaled.T if n <= p else scaled.T @ scaled
+        if alpha < 1e-10 * gram.trace():  # The penalty is lost in the Gram matrix's rounding.
+            left, singular, _ = np.linalg.svd(scaled, full_matrices=False)
+            kept = singular > 1e-14 * singular[0]
+            return singular[kept] ** 2, lambda some: left[some, kept]
     if n <= p:
         mixed = np.outer(scaled @ means, roots)
-        gram = (scaled @ scaled.T).toarray() - mixed - mixed.T + (means @ means) * np.outer(roots, roots)
+        gram += (means @ means) * np.outer(roots, roots) - mixed - mixed.T
     else:
-        gram = (scaled.T @ scaled).toarray() - (roots @ roots) * np.outer(means, means)
+        gram -= (roots @ roots) * np.outer(means, means)
     squares, vectors = np.linalg.eigh(gram)
-    kept = squares > 1e-13 * squares[-1]
+    kept = squares > 1e-14 * squares[-1]
     squares, vectors = squares[kept], vectors[:, kept]
     if n <= p:
         return squares, lambda some: vectors[some]

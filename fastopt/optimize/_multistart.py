@@ -88,7 +88,7 @@ def multistart(
     seed
         Fixes the Sobol points. The result does not depend on ``workers``.
     workers
-        Threads. By default every CPU that the process may use, or one if ``fun`` runs in Python.
+        Threads. By default every CPU that the process may use, or one if ``fun`` runs in Python or is parallel itself.
     progress
         By default a bar appears after two seconds, on a terminal or in a notebook.
 
@@ -112,7 +112,7 @@ def multistart(
 
     compared = points[:: -(-len(points) // _POINTS_COMPARED)]
     objective = prepare_objective(fun, args, compared, jit, batch=True)
-    runs = search.run(objective, points, threads if objective.compiled or workers else 1, progress)
+    runs = search.run(objective, points, threads if objective.suits_threads or workers else 1, progress)
     warn_of_failures(runs.status, "runs")
     best = _best_run(runs)
     return MultistartResult(
