@@ -41,7 +41,7 @@ def _in_another_program(command, task, limit):
             np.ascontiguousarray(array, dtype=float).tofile(Path(folder, name))
         options = map(str, (task.family, task.cross_validate, task.group_size))
         try:
-            subprocess.run([*command, folder, *options], check=True, timeout=limit + 6, capture_output=True)
+            subprocess.run([*command, folder, *options], check=True, timeout=limit + 5, capture_output=True)
         except subprocess.TimeoutExpired:
             return None
         answer = np.fromfile(Path(folder, "answer"))
@@ -124,9 +124,9 @@ def _in_a_fork(solver):
 def peers_for(task):
     plain = task.family == "gaussian" and task.group_size == 1
     entries = {
+        "LARS": (_in_a_fork(_lars), plain and not sparse.issparse(task.X)),
         "glmnet": (glmnet, task.group_size == 1),
         "adelie": (adelie, "ADELIE_PYTHON" in os.environ and not task.cross_validate),
-        "LARS": (_in_a_fork(_lars), plain and not sparse.issparse(task.X)),
         "sklearn": (_in_a_fork(_descent), plain),
         "celer": (_in_a_fork(_celer), task.family == "gaussian" and not task.cross_validate),
         "skglm": (_in_a_fork(_skglm), not task.cross_validate),

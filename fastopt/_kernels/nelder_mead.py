@@ -133,7 +133,8 @@ def search(
             final = stage == _CHECKS or loose
             for j in range(size):
                 limit[j] = xtol[j] if xtol[j] > 0.0 else (0.01 * offset if final else share) * scale[j]
-            status, reached = _descend(objective, simplex, limit, ftol if final else share * rise, found)
+            allowed = share * rise if not final else ftol if ftol > 0.0 or not loose else 1e-5 * rise
+            status, reached = _descend(objective, simplex, limit, allowed, found)
             rounding = ftol + 64.0 * EPSILON * abs(reached)
             if status != CONVERGED or final:
                 break

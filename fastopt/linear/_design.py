@@ -88,8 +88,6 @@ def tall_design(
 
     None if the Gram matrix would lose digits that matter, to near-dependent columns or to overflow.
     """
-    from scipy.linalg import lapack
-
     X, p = data.X, data.X.shape[1]
     roots = np.sqrt(weights)
     with np.errstate(all="ignore"):
@@ -130,15 +128,21 @@ def tall_design(
         units = np.where(live, 1.0 / table[NORM], 0.0)
         gram *= np.outer(units, units)
     np.fill_diagonal(gram, 1.0)
-    upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
-    if failed or upper.diagonal().min() < 1e-4:
+    # With the response as a last column, whose generous diagonal entry cannot make the factorisation fail.
+    gram = np.pad(gram, (0, 1))
+    gram[p, :p], gram[p, p] = pulls * units, 2.0 * (y @ y) + 1e-300
+    try:
+        lower = np.linalg.cholesky(gram)  # NumPy's, since waking SciPy's BLAS threads too makes both crawl.
+    except np.linalg.LinAlgError:
         return None
-    rotated = lapack.dtrtrs(upper, pulls * units, trans=1)[0]
+    lower, rotated = lower[:p, :p], lower[p, :p]
+    if lower.diagonal().min() < 1e-4:
+        return None
     rest = math.sqrt(max(y @ y - rotated @ rotated, 0.0))
-    upper[~live, ~live] = 0.0
+    lower[~live, ~live] = 0.0
     # Each column ends at its diagonal, rounded up to whole vectors.
     lengths = np.minimum((np.arange(p) | 15) + 1, p)
-    values = upper.T[np.arange(p) < lengths[:, None]]
+    values = lower[np.arange(p) < lengths[:, None]]
     return Design(values, _NO_ROWS, np.concatenate([[0], np.cumsum(lengths)]), np.append(rotated, rest), table)
 
 

@@ -5,41 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .._checks import as_floats, check_bounds, check_finite
 from .._compile.objective import prepare_objective
-from .._kernels.status import Status
-from .._report import short, warn
-from ._search import MESSAGES, Search
+from .._report import warn
+from ._search import Outcome, Search
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MinimizeResult:
-    """The best point found, and how the search ended. ``compiled`` tells whether ``fun`` ran compiled."""
+class MinimizeResult(Outcome):
+    """``x``, ``fun`` and ``status``, with the evaluations and iterations that they took."""
 
-    x: NDArray[np.float64]
-    fun: float
-    status: Status
     nfev: int
     nit: int
-    compiled: bool
-
-    @property
-    def success(self) -> bool:
-        return self.status.success
-
-    @property
-    def message(self) -> str:
-        return MESSAGES[self.status]
 
     def __repr__(self) -> str:
-        return (
-            f"{self.status}: {self.message}\n"
-            f"x     {short(self.x)}\n"
-            f"fun   {self.fun:.10g}\n"
-            f"nfev  {self.nfev:,} ({'compiled' if self.compiled else 'in Python'})"
-        )
+        return f"{super().__repr__()}\nnfev  {self.nfev:,}"
 
 
 def minimize(
@@ -87,9 +69,7 @@ def minimize(
     starts = start.reshape(1, -1)
     objective = prepare_objective(fun, args, starts, jit, batch=False)
     runs = search.run(objective, starts)
-    result = MinimizeResult(
-        runs.x[0], float(runs.fun[0]), Status(runs.status[0]), int(runs.nfev[0]), int(runs.nit[0]), objective.compiled
-    )
+    result = MinimizeResult(*runs.outcome(0), objective.compiled, int(runs.nfev[0]), int(runs.nit[0]))
     if not result.success:
         warn(f"{result.status}: {result.message}")
     return result

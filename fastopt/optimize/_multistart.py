@@ -11,34 +11,22 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import as_floats, check_bounds, check_count, check_finite
 from .._compile.objective import prepare_objective
 from .._kernels.status import Status
-from .._report import short, warn_of_failures
+from .._report import warn_of_failures
 from .._run.blocks import check_progress, resolve_workers
 from .._run.seeds import resolve_seed
 from ._optima import Optima, distinct_minima
-from ._search import MESSAGES, Runs, Search
+from ._search import Outcome, Runs, Search
 
 MAX_COORDINATES = 10**9  # Starts times dimension.
 _POINTS_COMPARED = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultistartResult:
+class MultistartResult(Outcome):
     """The best run's ``x``, ``fun`` and ``status``, every run in ``runs``, and the distinct ``optima``."""
 
-    x: NDArray[np.float64]
-    fun: float
-    status: Status
     runs: Runs
-    compiled: bool
     seed: int
-
-    @property
-    def success(self) -> bool:
-        return self.status.success
-
-    @property
-    def message(self) -> str:
-        return MESSAGES[self.status]
 
     @property
     def nfev(self) -> int:
@@ -50,13 +38,7 @@ class MultistartResult:
         return distinct_minima(self.runs)
 
     def __repr__(self) -> str:
-        return (
-            f"{self.status}: {self.message}\n"
-            f"x     {short(self.x)}\n"
-            f"fun   {self.fun:.10g}\n"
-            f"{self.runs!r} ({'compiled' if self.compiled else 'in Python'})\n"
-            f"{self.optima!r}"
-        )
+        return f"{super().__repr__()}\n{self.runs!r}\n{self.optima!r}"
 
 
 def multistart(
@@ -114,10 +96,7 @@ def multistart(
     objective = prepare_objective(fun, args, compared, jit, batch=True)
     runs = search.run(objective, points, threads if objective.suits_threads or workers else 1, progress)
     warn_of_failures(runs.status, "runs")
-    best = _best_run(runs)
-    return MultistartResult(
-        runs.x[best], float(runs.fun[best]), Status(runs.status[best]), runs, objective.compiled, seed
-    )
+    return MultistartResult(*runs.outcome(_best_run(runs)), objective.compiled, runs, seed)
 
 
 def _best_run(runs: Runs) -> int:

@@ -14,13 +14,13 @@ from .._compile.cache import load
 from .._compile.objective import Objective
 from .._kernels.nelder_mead import search_block, workspace_size
 from .._kernels.status import Status
-from .._report import count_statuses, describe_counts, frozen, succeeded
+from .._report import count_statuses, describe_counts, frozen, short, succeeded
 from .._run.blocks import BRIEF, private_memory, run_tasks
 
 METHODS = ("nelder-mead",)
 MAX_DIMENSION = 1000
 
-MESSAGES = {
+_MESSAGES = {
     Status.CONVERGED: "a local minimum, checked",
     Status.BOUNDARY: "a local minimum on a bound or at the edge of the region where fun is finite",
     Status.FLAT: "a local minimum, but other points nearby have the same value",
@@ -29,6 +29,28 @@ MESSAGES = {
     Status.STALLED: "no minimum could be confirmed: the point may lie on a plateau, a pole or a sharp ridge",
     Status.NOT_FINITE: "fun is NaN or infinite at the start and at the points tried around it",
 }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome:
+    """The best point found, and how its search ended. ``compiled`` tells whether ``fun`` ran compiled."""
+
+    x: NDArray[np.float64]
+    fun: float
+    status: Status
+    compiled: bool
+
+    @property
+    def success(self) -> bool:
+        return self.status.success
+
+    @property
+    def message(self) -> str:
+        return _MESSAGES[self.status]
+
+    def __repr__(self) -> str:
+        route = "compiled" if self.compiled else "in Python"
+        return f"{self.status}: {self.message}\nx     {short(self.x)}\nfun   {self.fun:.10g} ({route})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +67,10 @@ class Runs:
     @property
     def success(self) -> NDArray[np.bool_]:
         return succeeded(self.status)
+
+    def outcome(self, row: int) -> tuple[NDArray[np.float64], float, Status]:
+        """One run's point, value and status."""
+        return self.x[row], float(self.fun[row]), Status(self.status[row])
 
     def __len__(self) -> int:
         return len(self.fun)

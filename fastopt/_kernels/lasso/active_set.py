@@ -32,7 +32,7 @@ from .state import (
     norm,
     set_loss,
     update_pull,
-)  # fmt: skip
+)
 
 _MAX_HALVINGS = 40
 

@@ -1,10 +1,10 @@
-"""Cyclic coordinate descent, screening, and the duality gap."""
+"""Cyclic coordinate descent, and the duality gap."""
 
 import math
 
 from ..jit import IntPointer, kernel, out_of_line, short_loops
 from ..pointers import is_set
-from .columns import add_column, add_weighted_column, dot, inner
+from .columns import add_column, add_weighted_column, dot
 from .state import (
     LOSS,
     NULL_LOSS,
@@ -18,8 +18,6 @@ from .state import (
     set_loss,
     update_pull,
 )
-
-FREE_ONLY = 1e290  # Stands for an infinite penalty, which leaves only the unpenalised columns.
 
 
 @kernel
@@ -99,45 +97,6 @@ def sweep_while_quick(s: State, alpha: float, slack: float, allowed: float, most
                 break
             before = moved
     return -count
-
-
-@kernel
-def screen(s: State, alpha: float, next_alpha: float, slack: float) -> int:
-    """Check every group, and make the working set the strong set. Returns how many must enter at ``alpha``.
-
-    Tibshirani and others (2012), J. R. Stat. Soc. B 74(2). Most columns are never read: the residual is split
-    into a multiple of the last one and a remainder, and the Cauchy-Schwarz inequality bounds their pull.
-    """
-    out_of_line()
-    earlier = s.screened_residual
-    multiple = inner(earlier, s.residual, s.n) / (inner(earlier, earlier, s.n) + 1e-300)
-    rest = s.scratch
-    for i in range(s.n):
-        rest[i] = s.residual[i] - multiple * earlier[i]
-        earlier[i] = s.residual[i]
-    if s.binomial:  # Its columns have unit norm in the weights.
-        for i in range(s.n):
-            rest[i] /= math.sqrt(4.0 * s.weights[i])
-    remainder = math.sqrt(inner(rest, rest, s.n))
-    strong = min(max(2.0 * next_alpha - alpha, 0.5 * next_alpha), alpha)
-
-    # The bounds first and the products after, so that the loop over all groups has no branch to mispredict.
-    doubtful = 0
-    for g in range(s.groups):
-        s.ceiling[g] = abs(multiple) * s.ceiling[g] + math.sqrt(s.squares[g]) * remainder
-        s.working[doubtful] = g
-        wanted = (s.size_of[g] > 0.0) | ~(s.ceiling[g] < strong * s.l1[g])
-        doubtful += wanted & (s.squares[g] > 0.0) & ((alpha < FREE_ONLY) | (s.l1[g] + s.l2[g] == 0.0))
-    count = entering = 0
-    for place in range(doubtful):
-        g = look_ahead(s, s.working, place, doubtful)
-        s.ceiling[g] = pull = update_pull(s, g)
-        if is_active(s, g, alpha) or pull >= strong * s.l1[g]:
-            s.working[count] = g
-            count += 1
-            entering += not is_active(s, g, alpha) and pull > alpha * s.l1[g] * (1.0 + slack) + s.numbers[ROUNDING]
-    s.counts[WORKING] = count
-    return entering
 
 
 @kernel

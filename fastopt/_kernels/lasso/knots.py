@@ -13,7 +13,8 @@ from ..pointers import is_set, pointer
 from . import cholesky
 from .active_set import grow_factor, shrink_factor
 from .columns import add_column, add_multiple, dot
-from .descent import duality_gap, screen
+from .descent import duality_gap
+from .screening import screen
 from .state import FACTORED, NULL_LOSS, ROUNDING, WORKING, Memory, place, set_loss
 
 # The entries of the log: a column and its coefficient, or the end of a knot and its alpha.

@@ -9,7 +9,8 @@ from ..pointers import is_set, pointer
 from ..status import CONVERGED, MAX_EVALS, STALLED
 from .active_set import advance, choose_direction, measure, update_factor
 from .cholesky import is_dependent
-from .descent import FREE_ONLY, duality_gap, screen, sweep, sweep_while_quick
+from .descent import duality_gap, sweep, sweep_while_quick
+from .screening import FREE_ONLY, screen
 from .state import (
     ACTIVE,
     DEBT,
@@ -25,7 +26,7 @@ from .state import (
     place,
     set_loss,
     update_pull,
-)  # fmt: skip
+)
 
 _LARGEST_DROP = 0.7  # A penalty further below the last than this is approached in stages.
 _STAGE_TOLERANCE = 1e-3

@@ -3,7 +3,6 @@
 import math
 from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
@@ -18,7 +17,8 @@ from .columns import Columns, RowIndices, dot, prefetch
 L1, L2, SQUARES, GROUP_STARTS = range(4)
 RESPONSE, WEIGHTS = range(2)
 RESIDUAL = 3  # Which the caller may read afterwards.
-COLUMN_ROWS, OBSERVATION_ROWS = 22, 9 + BLOCK
+ANCHORS = 4
+COLUMN_ROWS, OBSERVATION_ROWS = 22 + ANCHORS, 8 + BLOCK + ANCHORS
 
 # Entries of ``counts``.
 VERSION, WORKING, ACTIVE, FACTORED, FACTOR_LIMIT, FACTOR_IN_USE, SWEEPS_CRAWL = range(7)
@@ -42,7 +42,7 @@ class State(NamedTuple):
     squares: Pointer  # The sum of its columns' squared norms.
     first: IntPointer
     size_of: Pointer  # The norm of its coefficients.
-    ceiling: Pointer  # An upper bound on the norm of its pull.
+    unanchored: Pointer  # The norm of its columns outside the span of the anchors.
     seen: IntPointer  # The version of the residual that its pull belongs to.
     working: IntPointer  # A list of groups: the active ones, and those that may soon enter.
     active: IntPointer  # A list of groups.
@@ -59,6 +59,7 @@ class State(NamedTuple):
     in_factor: IntPointer
     spare: Pointer  # Two rows.
     lipschitz: Pointer  # For each group, once known.
+    anchor_pulls: Pointer  # A row for each anchor.
     width: int
     # For each observation.
     y: Pointer
@@ -69,8 +70,8 @@ class State(NamedTuple):
     factor_curvature: Pointer  # What the factor was built with.
     change: Pointer
     trial: Pointer
-    screened_residual: Pointer
     scratch: Pointer  # BLOCK rows.
+    anchors: Pointer  # Orthonormal rows that span some earlier residuals.
     stride: int
 
 
@@ -94,12 +95,12 @@ def place(memory: Memory, n: int, groups: int, sparse: bool, binomial: bool, sto
         as_integers(shift(c, 6 * w)), as_integers(shift(c, 7 * w)), as_integers(shift(c, 8 * w)),
         shift(c, 9 * w), shift(c, 10 * w), shift(c, 11 * w), shift(c, 12 * w), shift(c, 13 * w), shift(c, 14 * w),
         shift(c, 15 * w), as_integers(shift(c, 16 * w)), as_integers(shift(c, 17 * w)), as_integers(shift(c, 18 * w)),
-        shift(c, 19 * w), shift(c, 21 * w), w,
+        shift(c, 19 * w), shift(c, 21 * w), shift(c, 22 * w), w,
         r, shift(r, h), shift(r, 2 * h), shift(r, 3 * h), shift(r, 4 * h), shift(r, 5 * h), shift(r, 6 * h),
-        shift(r, 7 * h), shift(r, 8 * h), shift(r, 9 * h), h,
+        shift(r, 7 * h), shift(r, 8 * h), shift(r, (8 + BLOCK) * h), h,
     )  # fmt: skip
     for g in range(groups):
-        state.ceiling[g] = np.inf
+        state.unanchored[g] = math.sqrt(state.squares[g])
         for j in range(state.first[g], state.first[g + 1]):
             state.owner[j] = g
     for i in range(n):
