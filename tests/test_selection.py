@@ -1,9 +1,12 @@
 """Cross-validation, stability selection and their plots."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import threadpoolctl
 from scipy import sparse
 from sklearn import linear_model, model_selection, pipeline, preprocessing
 
@@ -72,6 +75,13 @@ def test_the_same_seed_gives_the_same_bits_for_any_workers():
     assert one.mean.tobytes() == three.mean.tobytes() != fo.lasso_cv(X, y, seed=2).mean.tobytes()
     one, three = (fo.stability_selection(X, y, subsamples=20, seed=1, workers=workers) for workers in (1, 3))
     assert one.frequency.tobytes() == three.frequency.tobytes()
+
+
+def test_overlapping_calls_leave_blas_threads_as_they_were():
+    before = threadpoolctl.threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda n: fo.lasso_cv(*regression_data(n, 30, 0.4)).success, range(40, 900, 100)))
+    assert threadpoolctl.threadpool_info() == before
 
 
 def test_a_failure_in_a_fold_is_reported():

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_choice
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
+from .._run.blas import single_threaded_blas
 from .._run.blocks import check_progress, resolve_workers, run_each
 from .._run.seeds import resolve_seed
 from ._folds import Rows, held_out_rows
@@ -114,7 +115,8 @@ def lasso_cv(
         solutions = Problem(data, checked, train).solve(grid, stop)
         return *_held_out_error(data, solutions, test), solutions.status
 
-    solutions, *outcomes = run_each(task, 1 + len(splits), workers=workers, progress=progress, unit="paths")
+    with single_threaded_blas():
+        solutions, *outcomes = run_each(task, 1 + len(splits), workers=workers, progress=progress, unit="paths")
     errors, spreads, sizes, statuses = map(np.array, zip(*outcomes, strict=True))
     if not sizes.any():
         raise ValueError("sample_weight is zero in every held-out row")

@@ -12,7 +12,6 @@ from ._inputs import Data
 
 _NO_ROWS = np.zeros(0, np.int32)
 _CHUNK = 1 << 17  # Values copied at a time, so that they are still in the cache when they are standardised.
-_GRAM_CHUNK = 1 << 20
 
 
 class Design(NamedTuple):
@@ -99,7 +98,7 @@ def tall_design(
             # Centred a chunk at a time, on an origin within a few deviations of the mean.
             origin = _part(X, rows, slice(None, None, max(len(y) // 256, 1)), slice(None)).mean(axis=0, dtype=float)
             gram, means, pulls = np.zeros((p, p)), np.zeros(p), np.zeros(p)
-            height = max(_GRAM_CHUNK // p, 256)
+            height = max(_CHUNK // (2 * p), min(p, 1024), 256)
             for top in range(0, len(y), height):
                 some = slice(top, top + height)
                 chunk = _part(X, rows, some, slice(None)) - origin

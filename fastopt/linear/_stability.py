@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_count, check_number
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
+from .._run.blas import single_threaded_blas
 from .._run.blocks import check_progress, resolve_workers, run_each
 from .._run.seeds import resolve_seed
 from ._folds import shuffled_rows
@@ -101,7 +102,8 @@ def stability_selection(
             np.add(hits, chosen, out=hits)
         return solutions.status, np.logical_or.accumulate(chosen).sum(axis=1)
 
-    outcomes = run_each(task, count, workers=workers, progress=progress, unit="subsamples")
+    with single_threaded_blas():
+        outcomes = run_each(task, count, workers=workers, progress=progress, unit="subsamples")
     statuses, sizes = map(np.array, zip(*outcomes, strict=True))
     warn_of_failures(statuses, "fits")
     arrays = grid.alphas, hits / count, sizes.mean(axis=0), statuses
