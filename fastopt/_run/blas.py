@@ -8,23 +8,14 @@ from contextlib import ExitStack, contextmanager
 from threadpoolctl import ThreadpoolController
 
 _controller = functools.cache(ThreadpoolController)
-_lock = threading.Lock()
-_limit = ExitStack()
-_holders = 0
+_limiting = threading.Lock()
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """The setting belongs to the whole process, so of calls that overlap, the last to end restores it."""
-    global _holders
-    with _lock:
-        if not _holders:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _holders += 1
-    try:
+    """The setting belongs to the whole process, so of calls that overlap only the first changes and restores it."""
+    with ExitStack() as stack:
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_controller().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.close()
