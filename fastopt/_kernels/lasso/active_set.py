@@ -27,6 +27,7 @@ from .state import (
     VERSION,
     WORKING,
     State,
+    has_groups,
     is_active,
     look_ahead,
     norm,
@@ -113,7 +114,7 @@ def update_factor(s: State, alpha: float, columns: int, stored: int) -> bool:
     """Match the factor to the active set, or set it aside. Returns whether the preconditioner changed."""
     out_of_line()
     # Costs are in multiplications at the speed of a pass over the data; the factor's own run three times as fast.
-    grouped = s.groups < s.first[s.groups]
+    grouped = has_groups(s)
     patience = 3.0 if grouped or not s.counts[FACTOR_IN_USE] else 1.0  # A new factor may not last, or not pay.
     rebuild = s.numbers[DEBT] > patience * columns * (stored + columns * columns / 3.0) / 6.0
     if rebuild:

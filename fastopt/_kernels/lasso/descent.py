@@ -2,7 +2,7 @@
 
 import math
 
-from ..jit import IntPointer, kernel, out_of_line, short_loops
+from ..jit import IntPointer, inline, kernel, out_of_line, short_loops
 from ..pointers import is_set
 from .columns import add_column, add_weighted_column, dot
 from .state import (
@@ -20,6 +20,12 @@ from .state import (
 )
 
 
+@inline
+def _trace_bound(s: State, g: int) -> float:
+    """The most that the trace of a group's Hessian can be."""
+    return s.squares[g] * (0.25 if s.binomial else 1.0)
+
+
 @kernel
 def _bound_curvature(s: State, g: int) -> float:
     """The lesser of two bounds on the largest eigenvalue of a group's Hessian: Gershgorin's, and the trace."""
@@ -33,7 +39,7 @@ def _bound_curvature(s: State, g: int) -> float:
         for other in range(s.first[g], s.first[g + 1]):
             total += abs(dot(s.z, other, s.scratch))
         largest = max(largest, total)
-    return min(largest, s.squares[g] * (0.25 if s.binomial else 1.0))
+    return min(largest, _trace_bound(s, g))
 
 
 @kernel
@@ -55,7 +61,7 @@ def sweep(s: State, alpha: float, slack: float, zeros: bool, others: bool) -> fl
             continue
         if last - first > 1 and s.lipschitz[g] == 0.0:
             s.lipschitz[g] = _bound_curvature(s, g)
-        bend = s.lipschitz[g] if last - first > 1 else s.squares[g] * (0.25 if s.binomial else 1.0)
+        bend = s.lipschitz[g] if last - first > 1 else _trace_bound(s, g)
         for j in range(first, last):
             s.spare[j - first] = s.pull[j] + bend * s.coef[j]
         reach = norm(s.spare, 0, last - first)

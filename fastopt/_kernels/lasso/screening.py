@@ -9,7 +9,7 @@ import math
 from ..jit import Pointer, kernel, out_of_line, summing
 from ..pointers import shift
 from .columns import add_multiple, inner
-from .state import ANCHORS, ROUNDING, WORKING, State, is_active, look_ahead, norm, update_pull
+from .state import ANCHORS, ROUNDING, WORKING, State, has_groups, is_active, look_ahead, norm, update_pull
 
 FREE_ONLY = 1e290  # Stands for an infinite penalty, which leaves only the unpenalised columns.
 
@@ -81,7 +81,7 @@ def screen(s: State, alpha: float, next_alpha: float, slack: float) -> int:
 
     # The bounds first and the products after, so that the loop over all groups has no branch to mispredict.
     flags = shift(s.spare, s.width)
-    if s.groups < s.first[s.groups]:
+    if has_groups(s):
         for g in range(s.groups):
             estimate[g] = norm(estimate, s.first[g], s.first[g + 1])
     _flag_doubtful(s, estimate, remainder, alpha, strong, flags)

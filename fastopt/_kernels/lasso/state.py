@@ -179,6 +179,12 @@ def look_ahead(s: State, members: IntPointer, place: int, count: int) -> int:
 
 
 @inline
+def has_groups(s: State) -> bool:
+    """Whether some group has more than one column."""
+    return s.groups < s.first[s.groups]
+
+
+@inline
 def is_active(s: State, g: int, alpha: float) -> bool:
     """Whether the objective is smooth in a group: it is not zero, or it has no corner there."""
     return (s.size_of[g] > 0.0) | (alpha * s.l1[g] == 0.0)
