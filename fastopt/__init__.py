@@ -6,7 +6,22 @@ from typing import TYPE_CHECKING, Any
 from ._compile.cache import cache_folder
 from ._kernels.status import Status
 from ._report import CompilationWarning, ConvergenceWarning
-from .likelihood import Bootstrap, Fit, ReturnLevel, fit
+from .likelihood import (
+    Bootstrap,
+    BootstrapTest,
+    Comparison,
+    Fit,
+    Interval,
+    ManyFits,
+    Model,
+    ReturnLevel,
+    compare,
+    fit,
+    fit_many,
+    goodness_of_fit,
+    lr_test,
+    model,
+)
 from .optimize import MinimizeResult, MultistartResult, minimize, multistart
 
 if TYPE_CHECKING:
@@ -24,22 +39,32 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Bootstrap",
+    "BootstrapTest",
+    "Comparison",
     "CompilationWarning",
     "ConvergenceWarning",
     "Fit",
+    "Interval",
     "LassoCrossValidation",
     "LassoPath",
+    "ManyFits",
     "MinimizeResult",
+    "Model",
     "MultistartResult",
     "ReturnLevel",
     "Status",
     "cache_folder",
+    "compare",
     "fit",
+    "fit_many",
+    "goodness_of_fit",
     "lasso_constrained",
     "lasso_cv",
     "lasso_knots",
     "lasso_path",
+    "lr_test",
     "minimize",
+    "model",
     "multistart",
     "stability_selection",
 ]

@@ -1,8 +1,9 @@
 """Warnings, and the tables that results print."""
 
+import html
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,13 @@ def frozen(*arrays: NDArray[Any]) -> None:
         array.flags.writeable = False
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+def _cells(header: Iterable[str], rows: Iterable[Sequence[Any]]) -> list[list[str]]:
+    return [list(header), *([f"{x:.6g}" if isinstance(x, float) else str(x) for x in row] for row in rows)]
+
+
+def table(header: Iterable[str], rows: Iterable[Sequence[Any]]) -> str:
     """Columns of text, the first aligned left and the others right."""
-    cells = [list(header), *([f"{x:.6g}" if isinstance(x, float) else str(x) for x in row] for row in rows)]
+    cells = _cells(header, rows)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = (
         "  ".join(cell.rjust(w) if i else cell.ljust(w) for i, (cell, w) in enumerate(zip(row, widths, strict=True)))
@@ -69,3 +74,32 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 def short(vector: NDArray[np.float64]) -> str:
     """A point on one line."""
     return np.array2string(vector, max_line_width=1000, threshold=8, separator=", ", formatter={"all": "{:.6g}".format})
+
+
+class Tabular:
+    """A result that shows itself as text, in a notebook and as a data frame."""
+
+    def _report(self) -> tuple[list[str], dict[str, Any], list[str]]:
+        """The lines above, the columns by name, and the lines below. A column without a name labels the rows."""
+        raise NotImplementedError
+
+    def to_frame(self) -> Any:
+        """The printed table as a pandas data frame."""
+        import pandas
+
+        columns = {name: list(values) for name, values in self._report()[1].items()}
+        return pandas.DataFrame(index=columns.pop("", None), data=columns)
+
+    def __repr__(self) -> str:
+        above, columns, below = self._report()
+        return "\n".join([*above, table(columns, zip(*columns.values(), strict=True)), *below])
+
+    def _repr_html_(self) -> str:
+        above, columns, below = self._report()
+        header, *rows = _cells(columns, zip(*columns.values(), strict=True))
+
+        def each(tag: str, texts: Iterable[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+        body = "".join(f"<tr>{each('td', row)}</tr>" for row in rows)
+        return f"{each('p', above)}<table><tr>{each('th', header)}</tr>{body}</table>{each('p', below)}"

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 ROOT = Path(__file__).parent.parent
 _HARD_CASES = json.loads((ROOT / "tests" / "hard_cases.json").read_text())
@@ -64,3 +65,44 @@ def regression_reference(name):
     rows = shared(f"regression/{case['data']}")
     rows = rows if case["rows"] == "all" else rows.query(case["rows"])
     return case, rows[case["predictors"]], rows[case["response"]], rows["foldid"]
+
+
+# Each family as SciPy has it, with typical parameters.
+DISTRIBUTIONS = {
+    "normal": (stats.norm, (5, 2)),
+    "laplace": (stats.laplace, (5, 2)),
+    "logistic": (stats.logistic, (5, 2)),
+    "gumbel": (stats.gumbel_r, (5, 2)),
+    "lognormal": (lambda m, s: stats.lognorm(s, 0, np.exp(m)), (1, 0.6)),
+    "exponential": (lambda s: stats.expon(0, s), (3,)),
+    "gamma": (lambda k, s: stats.gamma(k, 0, s), (2.5, 3)),
+    "weibull": (lambda k, s: stats.weibull_min(k, 0, s), (1.5, 3)),
+    "student_t": (lambda m, s, df: stats.t(df, m, s), (5, 2, 2.5)),
+    "beta": (stats.beta, (2, 5)),
+    "poisson": (stats.poisson, (4,)),
+    "negative_binomial": (lambda m, r: stats.nbinom(r, r / (r + m)), (6, 2)),
+    "binomial": (lambda p: stats.binom(12, p), (0.3,)),
+    "gev": (lambda m, s, k: stats.genextreme(-k, m, s), (5, 2, 0.1)),
+    "gpd": (lambda s, k: stats.genpareto(k, 0, s), (3, 0.1)),
+}
+
+
+def draw(family, size, seed):
+    distribution, parameters = DISTRIBUTIONS[family]
+    return distribution(*parameters).rvs(size, random_state=seed).astype(float)
+
+
+def log_densities(frozen, x):
+    return frozen.logpmf(x) if hasattr(frozen.dist, "pmf") else frozen.logpdf(x)
+
+
+def assert_is_maximum(fit, loglik, smooth=True):
+    """Along each principal axis of the covariance, a step of h standard errors must cost h^2 / 2."""
+    estimates, top = np.array([*fit.params.values()]), fit.loglik
+    assert fit.status == 1
+    assert loglik(*estimates) == pytest.approx(top, rel=1e-11, abs=1e-9)
+    for axis in 0.01 * np.linalg.cholesky(fit.cov).T:
+        ahead, behind = top - loglik(*(estimates + axis)), top - loglik(*(estimates - axis))
+        assert min(ahead, behind) > -1e-8
+        if smooth:
+            assert (ahead, behind) == pytest.approx((5e-5, 5e-5), rel=0.02)

@@ -3,17 +3,16 @@
 import re
 
 import mpmath as mp
-import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastopt._compile.graph import ancestors
-from fastopt._compile.likelihood import CompiledLikelihood, compile_transform
+from fastopt._compile.graph import Graph, ancestors
+from fastopt._compile.likelihood import CompiledLikelihood, Term, compile_transform
 from fastopt._compile.stable import expm1_ratio, log1p_ratio
 from fastopt._kernels.lanes import register_width
-from fastopt._kernels.pointers import call, padded, pointer
+from fastopt._kernels.pointers import padded
 from fastopt.likelihood._families import GEV, GPD
 
 from .support import run_python
@@ -21,15 +20,20 @@ from .support import run_python
 mp.mp.dps = 120
 
 
-@numba.njit
-def _call(handle, parameters, n, sample, out):
-    return call(pointer(handle), pointer(parameters), n, pointer(sample), pointer(out))
+def likelihood_of(log_density, n_parameters, n_columns=1):
+    graph = Graph()
+    parameters = [graph.parameter(i) for i in range(n_parameters)]
+    term = log_density(*map(graph.column, range(n_columns)), *parameters)
+    return CompiledLikelihood(Term(term, parameters, [1.0] * n_parameters), n_columns)
+
+
+GEV_LIKELIHOOD, GPD_LIKELIHOOD = likelihood_of(GEV.log_density, 3), likelihood_of(GPD.log_density, 2)
 
 
 def transform(function, x):
     sample = np.zeros(padded(len(x)))
     sample[: len(x)] = x
-    _call(compile_transform(function, 0).handle, np.zeros(1), len(x), sample, np.zeros(1))
+    compile_transform(function, 0)(np.zeros(1), len(x), sample, np.zeros(1))
     return sample[: len(x)]
 
 
@@ -38,10 +42,10 @@ def evaluate(likelihood, parameters, *columns):
     n, size, parameters = len(columns[0]), len(parameters), np.array(parameters, float)
     sample, out = np.full(likelihood.sample_size(n), np.nan), np.zeros(size + size * size)
     for i, column in enumerate(columns):
-        sample[i * padded(n) :][:n] = column
-    _call(likelihood.prepare.handle, parameters, n, sample, out)
-    value = _call(likelihood.derivatives.handle, parameters, n, sample, out)
-    assert _call(likelihood.value.handle, parameters, n, sample, out) == pytest.approx(value, rel=1e-13, nan_ok=True)
+        sample[likelihood.header + i * padded(n) :][:n] = column
+    likelihood.prepare(parameters, n, sample, out)
+    value = likelihood.derivatives(parameters, n, sample, out)
+    assert likelihood.value(parameters, n, sample, out) == pytest.approx(value, rel=1e-13, nan_ok=True)
     return -value, -out[:size], -out[size:].reshape(size, size)
 
 
@@ -107,9 +111,9 @@ def exact_gev(x, loc, scale, shape):
 @pytest.mark.parametrize("shape", [0.0, 1e-300, -1e-12, 1e-7, -4e-4, 1.1e-3, 0.02, -0.2, 0.5])
 def test_families_are_smooth_through_shape_zero(shape):
     x = np.random.default_rng(1).uniform(0, 4, 21)
-    assert_matches(GEV.likelihood, exact_gev, [1.2, 0.9, shape], x, rtol=1e-9)
+    assert_matches(GEV_LIKELIHOOD, exact_gev, [1.2, 0.9, shape], x, rtol=1e-9)
     assert_matches(
-        GPD.likelihood, lambda x, s, k: -mp.log(s) - (1 + k) * exact_log1p_ratio(k, x / s), [1.3, shape], x, rtol=1e-9
+        GPD_LIKELIHOOD, lambda x, s, k: -mp.log(s) - (1 + k) * exact_log1p_ratio(k, x / s), [1.3, shape], x, rtol=1e-9
     )
 
 
@@ -125,14 +129,14 @@ FORMULAS = {
 
 @pytest.mark.parametrize("name", FORMULAS)
 def test_derivatives_match_mpmath(name):
-    likelihood = CompiledLikelihood(lambda *args: FORMULAS[name](np, *args), 2)
+    likelihood = likelihood_of(lambda *args: FORMULAS[name](np, *args), 2)
     x = np.random.default_rng(2).uniform(0.2, 3, 19)
     assert_matches(likelihood, lambda *args: FORMULAS[name](mp, *args), [1.4, 0.7], x)
 
 
 @pytest.mark.parametrize("a", [0.0, 1e-9, -9e-4, 2e-3, 0.3])
 def test_stable_primitives_match_mpmath(a):
-    likelihood = CompiledLikelihood(lambda x, a, b: log1p_ratio(a, b * x) * expm1_ratio(a, b + x), 2)
+    likelihood = likelihood_of(lambda x, a, b: log1p_ratio(a, b * x) * expm1_ratio(a, b + x), 2)
 
     def exact(x, a, b):
         return exact_log1p_ratio(a, b * x) * (mp.expm1(a * (b + x)) / a if a else b + x)
@@ -141,7 +145,7 @@ def test_stable_primitives_match_mpmath(a):
 
 
 def test_where_ignores_nan_in_the_branch_not_taken():
-    likelihood = CompiledLikelihood(lambda x, y, a: np.where(y == 1, np.log(x - a), a * a * (x >= 0) * (y != 2)), 1, 2)
+    likelihood = likelihood_of(lambda x, y, a: np.where(y == 1, np.log(x - a), a * a * (x >= 0) * (y != 2)), 1, 2)
     x, y = np.array([3.0, 0.5, 4.0, -1.0, 0.2]), np.array([1.0, 0.0, 1.0, 0.0, 2.0])
     assert_matches(likelihood, lambda x, y, a: mp.log(x - a) if y == 1 else a * a * (x >= 0) * (y != 2), [1.0], x, y)
 
@@ -150,42 +154,35 @@ def test_where_ignores_nan_in_the_branch_not_taken():
 def test_every_sample_size_sums_exactly_its_own_values(n):
     x = np.linspace(0.1, 3, n)
     expected = GEV.log_density(x, 1.0, 2.0, 0.1).sum()
-    assert evaluate(GEV.likelihood, [1.0, 2.0, 0.1], x)[0] == pytest.approx(expected, rel=1e-13)
+    assert evaluate(GEV_LIKELIHOOD, [1.0, 2.0, 0.1], x)[0] == pytest.approx(expected, rel=1e-13)
 
 
 def test_data_only_sums_become_sufficient_statistics():
-    likelihood = CompiledLikelihood(lambda x, k, s: k * np.log(x) - x / s, 2)
+    likelihood = likelihood_of(lambda x, k, s: k * np.log(x) - x / s, 2)
     sums = [node for node in ancestors([likelihood._value, *likelihood._derivatives]) if node.op == "sum"]
     assert len(sums) == len(likelihood.layout.statistics) == 2
     assert_matches(likelihood, lambda x, k, s: k * mp.log(x) - x / s, [2.5, 1.5], [1.0, 2.0, 5.0])
 
 
 def test_data_only_logarithm_leaves_the_loop():
-    likelihood = CompiledLikelihood(lambda *args: FORMULAS["weibull"](np, *args), 2)
+    likelihood = likelihood_of(lambda *args: FORMULAS["weibull"](np, *args), 2)
     assert [node.op for node in likelihood.layout.stored] == ["log"]
 
 
 def test_hoisting_does_not_cancel_at_a_large_offset():
-    likelihood = CompiledLikelihood(lambda x, m, s: -0.5 * ((x - m) / s) ** 2 - np.log(s), 2)
+    likelihood = likelihood_of(lambda x, m, s: -0.5 * ((x - m) / s) ** 2 - np.log(s), 2)
     x = 1e12 + np.random.default_rng(3).normal(size=50)
     assert_matches(likelihood, lambda x, m, s: -(((x - m) / s) ** 2) / 2 - mp.log(s), [1e12 + 0.25, 1.1], x)
 
 
 def test_an_observation_outside_the_support_makes_the_value_infeasible():
-    assert not np.isfinite(evaluate(GEV.likelihood, [0.0, 1.0, -0.5], [0.0, 1.0, 2.5])[0])
-
-
-def test_branching_and_unknown_functions_are_refused():
-    with pytest.raises(TypeError, match=r"np\.where"):
-        CompiledLikelihood(lambda x, a: a if x > 0 else -a, 1)
-    with pytest.raises(TypeError, match="arctanh"):
-        CompiledLikelihood(lambda x, a: np.arctanh(a * x), 1)
+    assert not np.isfinite(evaluate(GEV_LIKELIHOOD, [0.0, 1.0, -0.5], [0.0, 1.0, 2.5])[0])
 
 
 def test_the_inner_loop_is_vector_code_without_calls(tmp_path):
     code = """
-        from fastopt.likelihood._families import GEV
-        print(*GEV.likelihood.derivatives.dispatcher.inspect_llvm().values())
+        from tests.test_compiler import GEV_LIKELIHOOD
+        print(*GEV_LIKELIHOOD.derivatives.dispatcher.inspect_llvm().values())
     """
     llvm = run_python(code, FASTOPT_CACHE_DIR=tmp_path)
     assert re.search(f"fdiv [a-z ]*<{2 * register_width()} x double>", llvm)

@@ -44,7 +44,7 @@ def test_reference_fits_in_any_units(name, unit, method):
 def test_reference_return_levels(name):
     case, data = reference_case(name)
     fit = fo.fit(case["model"], data, threshold=case.get("threshold"), obs_per_year=case.get("obs_per_year"))
-    levels = fit.return_level([entry["period"] for entry in case["return_levels"]])
+    levels = fit.return_level([entry["period"] for entry in case["return_levels"]], method="delta")
     expected = [[entry["estimate"], entry["se"], *entry["delta_ci"]] for entry in case["return_levels"]]
     np.testing.assert_allclose(np.c_[levels.estimate, levels.se, levels.low, levels.high], expected, rtol=1e-7)
     assert fit.return_level(100).estimate == levels.estimate[1]
@@ -154,7 +154,7 @@ def test_wald_intervals_are_flagged_below_shape_minus_a_half():
     fit = fo.fit("gpd", simulate("gpd", -0.7, 300, 0))
     assert "not valid" in repr(fit)
     with pytest.warns(fo.ConvergenceWarning, match="-0.5"):
-        fit.confint()
+        fit.confint(method="wald")
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ import platformdirs
 from numpy.typing import NDArray
 
 from .._kernels.jit import OPTIONS
-from .._kernels.pointers import HANDLE_SIZE, SIGNATURE, resolve
+from .._kernels.pointers import HANDLE_SIZE, SIGNATURE, call_once, resolve
 
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -56,6 +56,14 @@ class CompiledFunction:
         self.handle: NDArray[np.float64] = np.zeros(HANDLE_SIZE)
         load(resolve)(dispatcher, self.handle)
 
+    def __call__(self, x: NDArray[np.float64], n: int, context: NDArray[np.float64], out: NDArray[np.float64]) -> float:
+        return load(call_once)(self.handle, x, n, context, out)
+
+    def bind(self, context: NDArray[np.float64], slot: NDArray[np.float64]) -> None:
+        """Write the bound function at the start of ``slot``. The caller keeps ``context`` alive."""
+        slot[:HANDLE_SIZE] = self.handle
+        slot[HANDLE_SIZE : HANDLE_SIZE + 1].view(np.uintp)[0] = context.__array_interface__["data"][0]
+
 
 @functools.cache
 def load_pointer(function: Callable[..., Any]) -> CompiledFunction:
@@ -69,7 +77,7 @@ def rebind(template: Callable[..., Any], name: str, **names: Any) -> Callable[..
     Numba derives both its symbols and its cache files from ``name``, so different code needs another name.
     """
     function = FunctionType(template.__code__, {**template.__globals__, **names}, name)
-    function.__qualname__ = name
+    function.__qualname__, function.__annotations__ = name, template.__annotations__
     return function
 
 

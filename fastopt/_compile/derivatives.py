@@ -5,6 +5,7 @@ Forward mode, because it keeps ``where`` honest: a NaN in the branch not taken n
 
 from collections.abc import Sequence
 
+from .functions import LIBRARY_SLOPES
 from .graph import PARAMETERS, Node, Operand, ancestors, split_factor, where
 from .stable import PARTIALS
 
@@ -12,7 +13,7 @@ _MOST_FACTORS = 8  # Taking longer products apart would undo more sharing than i
 
 
 def differentiate(outputs: Sequence[Node], parameter: Node) -> list[Node]:
-    """The derivative of each output in one parameter."""
+    """The derivative of each output in one parameter, or in a "predictor" node that stands for one."""
     graph = parameter.graph
     zero = graph.lift(0.0)
     slopes = {parameter.index: graph.lift(1.0)}
@@ -24,7 +25,7 @@ def differentiate(outputs: Sequence[Node], parameter: Node) -> list[Node]:
             slopes[node.index] = where(node.args[0], inner[1], inner[2])
         elif node.op != "compare":
             pairs = zip(inner, map(graph.lift, _partials(node)), strict=True)
-            slopes[node.index] = sum((_times(slope, part) for slope, part in pairs if not slope.equals(0)), zero)
+            slopes[node.index] = sum((times(slope, part) for slope, part in pairs), zero)
     return [slopes.get(output.index, zero) for output in outputs]
 
 
@@ -35,11 +36,13 @@ def gradient_and_hessian(value: Node, parameters: Sequence[Node]) -> tuple[list[
     return gradient, [[columns[min(i, j)][abs(i - j)] for j in size] for i in size]
 
 
-def _times(left: Node, right: Node) -> Node:
+def times(left: Node, right: Node) -> Node:
     """A product in one standard order, so that equal terms meet, with its parameter-only factor outermost.
 
     A sum can take that factor out of the loop.
     """
+    if left.equals(0) or right.equals(0):
+        return left.graph.lift(0.0)
     outer = inner = left.graph.lift(1.0)
     pending = [left, right]
     factors: list[Node] = []
@@ -56,7 +59,7 @@ def _times(left: Node, right: Node) -> Node:
 
 
 def _inputs(node: Node) -> Sequence[Node]:
-    return node.args[1:] if node.op == "primitive" else node.args
+    return {"primitive": node.args[1:], "predictor": ()}.get(node.op, node.args)
 
 
 def _varying(outputs: Sequence[Node]) -> list[Node]:
@@ -88,5 +91,11 @@ def _partials(node: Node) -> Sequence[Operand]:
             return (node,)
         case "expm1":
             return (first.apply("exp"),)
+        case "library":
+            return (LIBRARY_SLOPES[node.detail](first),)
+        case "fraction":
+            name, variables = node.detail
+            deeper = [(name, tuple(sorted((*variables, i)))) for i in range(len(node.args))]
+            return [node.graph.node("fraction", *node.args, detail=detail) for detail in deeper]
     name, order = node.detail
-    return PARTIALS[name](node.args[1], node.args[2], order)
+    return PARTIALS[name](*node.args[1:], order)

@@ -18,13 +18,16 @@ from .._kernels.jit import Pointer
 from .._kernels.lanes import DOUBLE, INTEGER, Lanes, counted_loop, register_width
 from .._kernels.pointers import SIGNATURE, padded
 from .cache import CompiledFunction, load_pointer, rebind
+from .fractions import continued_fraction
 from .graph import DATA, Node, ancestors
 from .hoisting import Layout
 
 Values = dict[int, Lanes]
 
 # A log that feeds an exp is one long chain, and more registers side by side fill its gaps.
-_REGISTERS_ABREAST = 4, 2, 1
+# A long formula has gaps enough of its own, and each further copy of it would only add to the compile time.
+_REGISTERS_ABREAST = {260: (4, 2, 1), 480: (2, 1)}
+_COSTS = {"log": 25, "log1p": 25, "exp": 25, "expm1": 25, "library": 500, "fraction": 500, "primitive": 0}
 
 _OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "add": lambda a, b: (a + b).fusable(),
@@ -39,6 +42,7 @@ _OPERATIONS: dict[str, Callable[..., Lanes]] = {
     "exp": elementary.exp,
     "expm1": elementary.expm1,
     "primitive": lambda value: value,
+    "predictor": lambda value: value,
     "where": lambda condition, if_true, if_false: if_true.unless(condition.compare("==", 0.0), if_false),
 }
 
@@ -60,8 +64,9 @@ class Program:
     def digest(self) -> str:
         groups = [self.value], self.outputs, self.columns, self.layout.stored, self.layout.statistics
         nodes = ancestors(node for group in groups for node in group)
-        listing = [(node.index, node.op, node.detail, [arg.index for arg in node.args]) for node in nodes]
-        roots = [[node.index for node in group] for group in groups]
+        place = {node.index: i for i, node in enumerate(nodes)}
+        listing = [(node.op, node.detail, [place[arg.index] for arg in node.args]) for node in nodes]
+        roots = [[place[node.index] for node in group] for group in groups]
         return hashlib.sha256(repr((listing, roots, self.layout.raw, self.prepares)).encode()).hexdigest()[:32]
 
 
@@ -90,6 +95,10 @@ def _inputs(node: Node) -> Sequence[Node]:
     return {"primitive": node.args[:1], "patch": node.args[:2]}.get(node.op, node.args)
 
 
+def _family(fraction: Node) -> Any:
+    return fraction.detail[0], *(arg.index for arg in fraction.args)
+
+
 class _Pass:
     """Appends a program's instructions: parameter-only work, the loop, then whatever needs its sums."""
 
@@ -103,6 +112,10 @@ class _Pass:
         self.known: dict[int, Callable[[Lanes], Any]] = {}
         self.writes = list(enumerate(program.columns))
         self.results = [program.value, *program.outputs]
+        self.fractions: dict[Any, list[Node]] = {}
+        for node in ancestors([*self.results, *program.columns, *layout.stored, *layout.statistics]):
+            if node.op == "fraction":
+                self.fractions.setdefault(_family(node), []).append(node)
         if program.prepares:
             self.writes += enumerate(layout.stored, layout.raw)
             self.results += layout.statistics
@@ -111,7 +124,7 @@ class _Pass:
 
     def emit(self) -> Any:
         layout = self.program.layout
-        statistics = [(node, self._address(layout.columns, i)) for i, node in enumerate(layout.statistics)]
+        statistics = [(node, self.builder.gep(self.sample, [INTEGER(i)])) for i, node in enumerate(layout.statistics)]
         if not self.program.prepares:
             self.scalars = {node.index: Lanes.load(self.builder, address, 1) for node, address in statistics}
         sums = [node for node in ancestors(self.results) if node.op == "sum" and node.index not in self.scalars]
@@ -129,12 +142,15 @@ class _Pass:
         """Wide steps while they fit, then single registers with the lanes past the end masked."""
         terms = [node.args[0] for node in sums]
         needed = terms + [node for _, node in self.writes]
-        self._evaluate([node for node in ancestors(needed) if not node.depends & DATA], self.scalars, 1)
+        body = ancestors(needed, lambda node: node.args if self._loop_inputs(node) else ())
+        self._evaluate([node for node in body if not node.depends & DATA], self.scalars, 1)
+        length = sum(_COSTS.get(node.op, 1) for node in ancestors(needed, self._loop_inputs) if node.depends & DATA)
+        abreast = next((counts for limit, counts in _REGISTERS_ABREAST.items() if length <= limit), (1,))
         narrow = register_width()
         totals = [Lanes(self.builder, DOUBLE(0.0)).repeat(narrow)] * len(sums)
         lane = Lanes(self.builder, ir.Constant(ir.VectorType(INTEGER, narrow), list(range(narrow))))
         end = self.n.like(0)
-        for width in (narrow * registers for registers in _REGISTERS_ABREAST):
+        for width in (narrow * registers for registers in abreast):
             first, end = end, self.n if width == narrow else self.n & -width
             with counted_loop(first, end, width, totals) as row:
                 values = self._evaluate(needed, {}, width, row)
@@ -179,6 +195,14 @@ class _Pass:
                 result = Lanes(self.builder, self.builder.sitofp(self.n.value, DOUBLE))
             elif node.op == "compare":
                 result = args[0].like(0.0).unless(args[0].compare(node.detail, args[1]), 1.0)
+            elif node.op == "library":
+                result = args[0].each_lane(node.detail)
+            elif node.op == "fraction":
+                # One recurrence gives the value and all its derivatives.
+                family = self.fractions[_family(node)]
+                results = continued_fraction(node.detail[0], args, [member.detail[1] for member in family])
+                values.update({member.index: value for member, value in zip(family, results, strict=True)})
+                continue
             elif node.op == "patch":
                 result = args[0].patched(args[1] > 0.5, partial(patch, node.args[2]))
             else:
@@ -187,4 +211,4 @@ class _Pass:
         return values
 
     def _address(self, column: int, row: Any) -> Any:
-        return self.builder.gep(self.sample, [(self.stride * column + row).value])
+        return self.builder.gep(self.sample, [(self.stride * column + row + self.program.layout.header).value])

@@ -19,7 +19,11 @@ Operand: TypeAlias = "Node | float"
 _FOLDS: dict[str, Callable[..., float]] = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "negative": operator.neg,
 }  # fmt: skip
-_PRIMITIVE_UFUNCS = {"log", "log1p", "exp", "expm1", "sqrt"}
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq}
+
+
+class Untraceable(TypeError):
+    """A construct that has no place in a graph. The message says what to write instead."""
 
 
 class Graph:
@@ -31,6 +35,8 @@ class Graph:
     def node(self, op: str, *args: "Node", detail: Any = None, depends: int | None = None) -> "Node":
         if op in _FOLDS and all(arg.op == "constant" for arg in args):
             return self.lift(_FOLDS[op](*(arg.detail for arg in args)))
+        if op == "compare" and all(arg.op == "constant" for arg in args):
+            return self.lift(_COMPARISONS[detail](*(arg.detail for arg in args)))
         if op in ("add", "multiply"):
             args = tuple(sorted(args, key=lambda arg: arg.index))
         key = (op, repr(detail), *(arg.index for arg in args))
@@ -43,10 +49,14 @@ class Graph:
         return self._nodes[key]
 
     def lift(self, value: Operand) -> "Node":
+        value = value[()] if isinstance(value, np.ndarray) and not value.ndim else value  # type: ignore[index]
         if isinstance(value, Node):
             return value
         if not isinstance(value, numbers.Real | np.bool_):
-            raise TypeError(f"a model can combine its arguments with numbers only, not {type(value).__name__}")
+            raise Untraceable(
+                f"the arguments combine with single numbers only, not with {type(value).__name__} objects. Pass a "
+                "value for each observation as a data column, and take other constants one at a time in a loop"
+            )
         return self.node("constant", detail=float(value))
 
     def parameter(self, position: int) -> "Node":
@@ -108,8 +118,12 @@ class Node:
 
     def __pow__(self, other: Operand) -> "Node":
         other = self.graph.lift(other)
+        if other.equals(0.5):
+            return self.apply("sqrt")
         if other.op != "constant" or not float(other.detail).is_integer():
-            return self.apply("sqrt") if other.equals(0.5) else (other * self.apply("log")).apply("exp")
+            # The logarithm of a zero base would make every derivative NaN.
+            at_zero = where(other > 0.0, 0.0, where(other == 0.0, 1.0, np.inf))
+            return where(self == 0.0, at_zero, (other * self.apply("log")).apply("exp"))
         power = int(other.detail)
         if power < 0:
             return 1.0 / self**-power
@@ -122,7 +136,28 @@ class Node:
         return self.args[0] if self.op == "negative" else self.apply("negative")
 
     def __abs__(self) -> "Node":
-        return self.apply("absolute")
+        return (self.args[0] if self.op == "negative" else self).apply("absolute")
+
+    def __pos__(self) -> "Node":
+        return self
+
+    def __floordiv__(self, other: Operand) -> "Node":
+        return self.apply("divide", other).apply("library", detail="floor")
+
+    def __mod__(self, other: Operand) -> "Node":
+        return self - (self // other) * other
+
+    def __invert__(self) -> "Node":
+        return self == 0.0
+
+    def __and__(self, other: Operand) -> "Node":
+        return where(self, self.graph.lift(other) != 0.0, 0.0)
+
+    def __or__(self, other: Operand) -> "Node":
+        return where(self, 1.0, self.graph.lift(other) != 0.0)
+
+    def __xor__(self, other: Operand) -> "Node":
+        return ~self != ~self.graph.lift(other)
 
     def __lt__(self, other: Operand) -> "Node":
         return self.apply("compare", other, detail="<")
@@ -134,7 +169,7 @@ class Node:
         return self.apply("compare", other, detail="==")
 
     def __ne__(self, other: Operand) -> "Node":  # type: ignore[override]
-        return 1.0 - (self == other)
+        return self if self.op == "compare" and self.graph.lift(other).equals(0) else ~(self == other)
 
     __radd__ = _reflected(__add__)
     __rsub__ = _reflected(__sub__)
@@ -143,34 +178,59 @@ class Node:
     __rpow__ = _reflected(__pow__)
     __gt__ = _reflected(__lt__)
     __ge__ = _reflected(__le__)
+    __rfloordiv__ = _reflected(__floordiv__)
+    __rmod__ = _reflected(__mod__)
+    __rand__ = _reflected(__and__)
+    __ror__ = _reflected(__or__)
+    __rxor__ = _reflected(__xor__)
+
+    def astype(self, kind: Any) -> "Node":
+        if np.dtype(kind).kind == "b":
+            return self != 0.0
+        return self if np.dtype(kind).kind == "f" else self.apply("library", detail="trunc")
 
     def __bool__(self) -> bool:
-        raise TypeError("a model cannot branch on its arguments: write np.where(condition, a, b)")
+        raise Untraceable(
+            "Python cannot branch on the arguments. Write np.where(condition, a, b) for `if`, `&` and `|` for `and` "
+            "and `or`, and np.maximum and np.minimum for max and min"
+        )
+
+    def __float__(self) -> float:
+        raise Untraceable(
+            "the arguments are not Python numbers. Write np.log for math.log, np.exp for math.exp, "
+            "scipy.special.gammaln for math.lgamma, and so on"
+        )
+
+    def __index__(self) -> int:
+        raise Untraceable(
+            "an argument cannot serve as an index or the length of a loop. Loop over constants, and choose with "
+            "np.where"
+        )
+
+    def __getitem__(self, key: Any = None) -> Any:
+        raise Untraceable(ONE_OBSERVATION)
+
+    __len__ = __iter__ = sum = mean = __getitem__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand, **options: Any) -> "Node":
-        name = ufunc.__name__
-        if method != "__call__" or options or not (name in _PRIMITIVE_UFUNCS or name in _OPERATOR_UFUNCS):
-            raise TypeError(f"a model cannot use np.{name}")
-        if name in _PRIMITIVE_UFUNCS:
-            return self.apply(name)
-        return _OPERATOR_UFUNCS[name](*map(self.graph.lift, inputs))
+        return self.__array_function__(ufunc if method == "__call__" else np.sum, (), inputs, options)
 
     def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> "Node":
-        if function is not np.where:
-            raise TypeError(f"a model cannot use np.{function.__name__}")
-        return where(*map(self.graph.lift, args))
+        from .functions import apply_function  # Its formulas are written in terms of this class.
+
+        return apply_function(self.graph, function.__name__, args, options)
 
 
-_OPERATOR_UFUNCS: dict[str, Callable[..., Any]] = {
-    **_FOLDS,
-    "divide": operator.truediv, "power": operator.pow, "absolute": abs, "square": lambda x: x * x,
-    "less": operator.lt, "less_equal": operator.le, "greater": operator.gt, "greater_equal": operator.ge,
-    "equal": operator.eq, "not_equal": operator.ne,
-}  # fmt: skip
+ONE_OBSERVATION = (
+    "the function sees one observation, not an array, and fastopt does the summing. Give each data column its own "
+    "argument; for terms that depend on each other, use whole_sample=True"
+)
 
 
 def where(condition: Node, if_true: Operand, if_false: Operand) -> Node:
     if_true, if_false = condition.graph.lift(if_true), condition.graph.lift(if_false)
+    if condition.op == "constant":
+        return if_true if condition.detail else if_false
     return if_true if if_true is if_false else condition.apply("where", if_true, if_false)
 
 

@@ -8,14 +8,15 @@ Products are never expanded, since the raw sums that this gives can cancel.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .graph import DATA, PARAMETERS, Node, ancestors, split_factor
+from .._kernels.pointers import padded
+from .graph import DATA, PARAMETERS, Node, Operand, ancestors, split_factor
 
 _MIXED = PARAMETERS | DATA
-_WORTH_STORING = {"log", "log1p", "exp", "expm1", "sqrt", "divide"}
+_WORTH_STORING = {"log", "log1p", "exp", "expm1", "sqrt", "divide", "library", "fraction"}
 
 
-def sample_sum(term: Node) -> Node:
-    """The sum of ``term`` over the sample, with parameter-only factors taken outside."""
+def sample_sum(term: Node, times: Operand = 1.0) -> Node:
+    """The sum of ``term`` over the sample, with parameter-only factors taken outside. ``times`` is data alone."""
     graph = term.graph
     weights: dict[int, tuple[Node, Node]] = {}
     pending = [(graph.lift(1.0), term)]
@@ -32,8 +33,8 @@ def sample_sum(term: Node) -> Node:
             weights[node.index] = weight + previous, node
     total = graph.lift(0.0)
     for weight, node in weights.values():
-        if node.depends & DATA:
-            total += weight * graph.node("sum", node, depends=PARAMETERS)
+        if (node * times).depends & DATA:
+            total += weight * graph.node("sum", node * times, depends=PARAMETERS)
         else:
             total += weight * graph.node("count", depends=PARAMETERS)
     return total
@@ -41,7 +42,7 @@ def sample_sum(term: Node) -> Node:
 
 @dataclass(frozen=True)
 class Layout:
-    """A sample in memory: ``raw`` columns of data, then the stored columns, then the statistics."""
+    """A sample in memory: the statistics, then ``raw`` columns of data, then the stored columns."""
 
     raw: int
     stored: Sequence[Node]
@@ -51,12 +52,17 @@ class Layout:
     def columns(self) -> int:
         return self.raw + len(self.stored)
 
+    @property
+    def header(self) -> int:
+        """The doubles before the first column."""
+        return padded(len(self.statistics))
+
 
 def plan_layout(results: Sequence[Node], raw_columns: int) -> Layout:
     """Find the data-only work behind ``results``."""
     stored: dict[int, Node] = {}
     statistics = []
-    for node in ancestors(results):
+    for node in ancestors(results, lambda node: () if node.depends == DATA else node.args):
         if node.op == "sum" and node.args[0].depends == DATA:
             statistics.append(node)
         elif node.depends == _MIXED:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numba
@@ -39,6 +39,48 @@ def as_value(result: Any) -> float:
     return np.nan if np.ma.is_masked(array) else float(array.item())
 
 
+def callback_memory(size: int, outputs: int = 0) -> NDArray[np.float64]:
+    memory = np.zeros(callback.POINT + size + outputs)
+    memory[callback.SIZE], memory[callback.OUTPUTS] = size, outputs
+    return memory
+
+
+@contextmanager
+def serving(fun: Callable[..., Any], args: tuple[Any, ...], memory: NDArray[np.float64]) -> Iterator[None]:
+    """Answer the callbacks that kernels make with ``memory`` as their context, and raise what ``fun`` raises."""
+    errors: list[BaseException] = []
+    server = _serve(fun, args, memory, errors)
+    next(server)
+    entry = _CALLBACK(server.__next__)
+    memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(entry).value or 0
+    try:
+        yield
+    except callback.CallbackFailed:
+        if not errors:  # It belongs to another callback.
+            raise
+    if errors:
+        raise errors.pop()
+
+
+def _serve(
+    fun: Callable[..., Any], args: tuple[Any, ...], memory: NDArray[np.float64], errors: list[BaseException]
+) -> Generator[None, None, None]:
+    # A generator resumes inside its try block. A function could be interrupted before reaching one, and
+    # ctypes would then swallow the KeyboardInterrupt.
+    fresh_point, slots = memory[callback.POINT :][: int(memory[callback.SIZE])].copy, memory.data
+    try:
+        while True:
+            yield
+            result = fun(fresh_point(), *args)
+            slots[callback.VALUE] = result if isinstance(result, float) else as_value(result)  # type: ignore[call-overload]
+            slots[callback.FAILED] = 0
+    except BaseException as error:
+        if not slots[callback.FAILED]:  # No call is under way: the generator is being closed.
+            raise
+        errors.append(error)
+    yield
+
+
 class PythonObjective:
     """Calls ``fun`` as it is, from inside the compiled solver."""
 
@@ -53,35 +95,9 @@ class PythonObjective:
     @contextmanager
     def bind(self, kernel: Kernel) -> Iterator[Kernel]:
         """``kernel`` with its first two arguments, the function and its context, set up for one thread."""
-        memory = np.zeros(callback.POINT + self._size)
-        errors: list[BaseException] = []
-        server = self._serve(memory, errors)
-        next(server)
-        entry = _CALLBACK(server.__next__)
-        memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(entry).value or 0
-
-        def run(*arguments: Any) -> None:
-            with suppress(callback.CallbackFailed):
-                return kernel(self._function.handle, memory, *arguments)
-            raise errors.pop()
-
-        yield run
-
-    def _serve(self, memory: NDArray[np.float64], errors: list[BaseException]) -> Generator[None, None, None]:
-        # A generator resumes inside its try block. A function could be interrupted before reaching one, and
-        # ctypes would then swallow the KeyboardInterrupt.
-        fun, args, fresh_point, slots = self._fun, self._args, memory[callback.POINT :].copy, memory.data
-        try:
-            while True:
-                yield
-                result = fun(fresh_point(), *args)
-                slots[callback.VALUE] = result if isinstance(result, float) else as_value(result)  # type: ignore[call-overload]
-                slots[callback.FAILED] = 0
-        except BaseException as error:
-            if not slots[callback.FAILED]:  # No call is under way: the generator is being closed.
-                raise
-            errors.append(error)
-        yield
+        memory = callback_memory(self._size)
+        with serving(self._fun, self._args, memory):
+            yield functools.partial(kernel, self._function.handle, memory)
 
 
 class CompiledObjective:

@@ -1,7 +1,7 @@
 """Forms that cancel when written plainly, as primitives with their own derivative rules.
 
-Each is a "primitive" node: its first input computes its value, the rest are what it is a function of, and
-``PARTIALS`` gives its derivatives in those. ``order`` counts derivatives in ``a``.
+A "primitive" node's first input computes its value, and the rest are what it is a function of. ``PARTIALS``
+gives its derivatives in those. ``order`` counts derivatives in the first argument.
 """
 
 import math
@@ -10,10 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from .graph import Node
+from .graph import Node, Operand, where
+
+PARTIALS: dict[str, Callable[..., Sequence[Operand]]] = {}
 
 _SERIES_BELOW = 1e-3  # Above this |a z|, each derivative of a closed form loses at most three digits.
 _SERIES_TERMS = 6
+
+
+def primitive(name: str, value: Node, *inputs: Node, order: Any = 0) -> Node:
+    return value.apply("primitive", *inputs, detail=(name, order))
+
+
+def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
+    """Coefficients come lowest power first."""
+    total = x.graph.lift(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
 
 
 def _away_from_zero(a: Any) -> Any:
@@ -23,17 +37,14 @@ def _away_from_zero(a: Any) -> Any:
 
 def _series(a: Node, z: Node, order: int, coefficient: Callable[[int], float]) -> Node:
     """A derivative in a of z * sum(coefficient(k) * (a z)^k)."""
-    total = a.graph.lift(0.0)
-    for k in reversed(range(order, order + _SERIES_TERMS)):
-        term = coefficient(k) * math.perm(k, order)
-        total = a.graph.lift(term) if total.equals(0) else total * (a * z) + term
-    return total * z ** (order + 1)
+    terms = [coefficient(k) * math.perm(k, order) for k in range(order, order + _SERIES_TERMS)]
+    return polynomial(a * z, terms) * z ** (order + 1)
 
 
-def _primitive(name: str, order: int, a: Node, z: Node, closed: Node, coefficient: Callable[[int], float]) -> Node:
+def _ratio(name: str, order: int, a: Node, z: Node, closed: Node, coefficient: Callable[[int], float]) -> Node:
     if order:
         closed = closed.apply("patch", abs(a * z) < _SERIES_BELOW, _series(a, z, order, coefficient))
-    return closed.apply("primitive", a, z, detail=(name, order))
+    return primitive(name, closed, a, z, order=order)
 
 
 def log1p_ratio(a: Any, z: Any, order: int = 0) -> Any:
@@ -48,7 +59,7 @@ def log1p_ratio(a: Any, z: Any, order: int = 0) -> Any:
     if not isinstance(closed, Node):
         return closed
     a, z = closed.graph.lift(a), closed.graph.lift(z)
-    return _primitive("log1p_ratio", order, a, z, closed, lambda k: (-1) ** k / (k + 1))
+    return _ratio("log1p_ratio", order, a, z, closed, lambda k: (-1) ** k / (k + 1))
 
 
 def expm1_ratio(a: Any, z: Any, order: int = 0) -> Any:
@@ -61,7 +72,7 @@ def expm1_ratio(a: Any, z: Any, order: int = 0) -> Any:
     if not isinstance(closed, Node):
         return closed
     a, z = closed.graph.lift(a), closed.graph.lift(z)
-    return _primitive("expm1_ratio", order, a, z, closed, lambda k: 1 / math.factorial(k + 1))
+    return _ratio("expm1_ratio", order, a, z, closed, lambda k: 1 / math.factorial(k + 1))
 
 
 def _log1p_ratio_partials(a: Node, z: Node, order: int) -> Sequence[Node]:
@@ -74,4 +85,45 @@ def _expm1_ratio_partials(a: Node, z: Node, order: int) -> Sequence[Node]:
     return expm1_ratio(a, z, order + 1), z**order * (_away_from_zero(a) * z).apply("exp")
 
 
-PARTIALS = {"log1p_ratio": _log1p_ratio_partials, "expm1_ratio": _expm1_ratio_partials}
+def log_minus_tangent(x: Node) -> Node:
+    """log(x) - (x - 1), which is of second order near 1."""
+    d = x - 1.0
+    near = d * d * polynomial(d, [(-1) ** (k + 1) / (k + 2) for k in range(9)])
+    return primitive("log_minus_tangent", where(abs(d) < 0.01, near, x.apply("log") - d), x)
+
+
+def expit(x: Node) -> Node:
+    small = (-abs(x)).apply("exp")
+    return primitive("expit", where(x > 0.0, 1.0, small) * (1.0 / (1.0 + small)), x)
+
+
+def logaddexp(a: Node, b: Node) -> Node:
+    gap = _gap(a, b)
+    return primitive("logaddexp", where(gap > 0.0, a, b) + (-abs(gap)).apply("exp").apply("log1p"), a, b)
+
+
+def _gap(a: Node, b: Node) -> Node:
+    """a - b, which is zero for two equal infinities."""
+    return a - b if "constant" in (a.op, b.op) else where(a == b, 0.0, a - b)
+
+
+def log1mexp(x: Node) -> Node:
+    """log(1 - exp(x)), as in Maechler (2012), "Accurately computing log(1 - exp(-|a|))"."""
+    value = where(x > -math.log(2.0), (-x.apply("expm1")).apply("log"), (-x.apply("exp")).apply("log1p"))
+    return primitive("log1mexp", value, x)
+
+
+def averaged_kink(z: Node, scale: Node, order: int = 0) -> Node:
+    """|z|, with the curvature that it has on average when z is Laplace with the given scale."""
+    return primitive("averaged_kink", (z > 0.0) - (z < 0.0) if order else abs(z), z, scale, order=order)
+
+
+PARTIALS.update(
+    log1p_ratio=_log1p_ratio_partials,
+    expm1_ratio=_expm1_ratio_partials,
+    log_minus_tangent=lambda x, order: [(1.0 - x) / x],
+    expit=lambda x, order: [expit(x) * expit(-x)],
+    logaddexp=lambda a, b, order: [expit(_gap(a, b)), expit(-_gap(a, b))],
+    log1mexp=lambda x, order: [x.apply("exp") / x.apply("expm1")],
+    averaged_kink=lambda z, scale, order: [1.0 / scale if order else averaged_kink(z, scale, 1), 0.0],
+)

@@ -6,11 +6,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Pointer
+from .jit import Pointer, inline
 from .pointers import as_integers, copy, shift
 
-# The context: the callback's address, a flag that it clears when it has a value, the value, and the point.
-ADDRESS, FAILED, VALUE, POINT = range(4)
+# The context: the callback's address, a flag that it clears when it has a value, the value, the counts of
+# coordinates and of further outputs, whether those are wanted, the point, and the outputs.
+ADDRESS, FAILED, VALUE, SIZE, OUTPUTS, IN_FULL, POINT = range(7)
 
 
 class CallbackFailed(Exception):
@@ -26,10 +27,21 @@ def _call_address(typing_context: Any, address: Any) -> Any:
     return types.void(types.int64), generate
 
 
-def call_python(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    copy(x, shift(context, POINT), n)
-    context[FAILED] = 1.0
+@inline
+def _call(x: Pointer, context: Pointer, in_full: float) -> float:
+    copy(x, shift(context, POINT), int(context[SIZE]))
+    context[FAILED], context[IN_FULL] = 1.0, in_full
     _call_address(as_integers(context)[ADDRESS])
     if context[FAILED]:
         raise CallbackFailed
     return context[VALUE]
+
+
+def call_python(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
+    return _call(x, context, 0.0)
+
+
+def call_python_in_full(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
+    value = _call(x, context, 1.0)
+    copy(shift(context, POINT + int(context[SIZE])), out, int(context[OUTPUTS]))
+    return value

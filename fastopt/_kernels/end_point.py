@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import ldl
+from .differences import slope_and_curvature
 from .first_steps import along_axis
 from .jit import EPSILON, Pointer, inline, kernel
 from .pointers import copy, shift
@@ -19,20 +20,6 @@ _PINNED = 0.0  # The reach of a coordinate that takes no part in the quadratic m
 @inline
 def workspace_size(size: int) -> int:
     return size * (size + 5)
-
-
-@kernel
-def _differences(objective: Objective, x: Pointer, value: float, j: int, h: float) -> tuple[float, float, float, float]:
-    """Slope and curvature along one axis, one-sided near a bound; then the step taken, and the value there."""
-    low, high = objective.lower[j], objective.upper[j]
-    h = (x[j] + (h if x[j] + 2.0 * h <= high else -h)) - x[j]  # Exactly representable.
-    central = low <= x[j] - h <= high
-    near = along_axis(objective, x, j, h)
-    other = along_axis(objective, x, j, -h if central else 2.0 * h)
-    if central:
-        return (near - other) / (2.0 * h), ((near - value) + (other - value)) / (h * h), h, near
-    bend = (other - near) - (near - value)
-    return (near - value - 0.5 * bend) / h, bend / (h * h), h, near
 
 
 @kernel
@@ -60,7 +47,7 @@ def certify_smooth(
             low, high = objective.lower[j], objective.upper[j]
             matrix[j * size + j], step[j], reach[j], trial[j] = 1.0, 0.0, _PINNED, x[j]
             while low < high:
-                slope, curvature, h, end = _differences(objective, x, value, j, fraction * spacing[j])
+                slope, curvature, h, end = slope_and_curvature(objective, x, value, j, fraction * spacing[j])
                 if not abs(slope) + abs(curvature) < np.inf:
                     return STALLED, value
                 bound = low if slope > 0.0 else high

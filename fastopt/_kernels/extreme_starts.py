@@ -1,46 +1,22 @@
 """What the search needs to know about the GEV and the GPD beyond their densities.
 
-Each public function has the common signature, and works on a sample standardised by ``*_start``.
+Each public function has the common signature, and works on a sample whose mean is 1: above its least value for
+the GEV, and above zero for the GPD.
 """
 
 import math
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Pointer, kernel, short_loops, summing
+from .jit import Pointer, kernel, short_loops
 from .lanes import DOUBLE, Lanes, counted_loop
 from .pointers import shift
 
-# A sample's summary, in memory that is followed by scratch space. Standardised data is (x - centre) / spread.
-CENTRE, SPREAD, LARGEST = range(3)
+LARGEST = 0  # A summary holds the largest value, and then scratch space.
 _GROUP = 16
 SUMMARY_SIZE = 8 + _GROUP
-
-
-@summing
-def _mean_excess(sample: Pointer, n: int, centre: float) -> float:
-    total, share = 0.0, 1.0 / n
-    for i in range(n):
-        total += (sample[i] - centre) * share
-    return total
-
-
-@kernel
-def _standardise(sample: Pointer, n: int, summary: Pointer, from_zero: bool) -> bool:
-    """Give the sample a mean of 1 above zero or above its least value, which heavy tails leave in place."""
-    least = largest = sample[0]
-    for i in range(n):
-        least = sample[i] if sample[i] < least else least
-        largest = sample[i] if sample[i] > largest else largest
-    centre = 0.0 if from_zero else least
-    spread = _mean_excess(sample, n, centre)
-    for i in range(n):
-        sample[i] = (sample[i] - centre) / spread
-    summary[CENTRE], summary[SPREAD], summary[LARGEST] = centre, spread, (largest - centre) / spread
-    return least < largest and 0.0 < spread < np.inf
 
 
 @intrinsic
@@ -99,9 +75,7 @@ def _gpd_widen(theta: Pointer, n: int, summary: Pointer) -> None:
 
 
 def gev_start(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
-    """Standardise, and estimate as in Hosking, Wallis and Wood (1985), Technometrics 27(3). Zero for bad data."""
-    if not _standardise(sample, n, summary, False):
-        return 0.0
+    """Estimate as in Hosking, Wallis and Wood (1985), Technometrics 27(3)."""
     second, third = _l_moments(sample, n, summary)
     c = 2.0 / (3.0 + min(max(third / second, -0.25), 0.9)) - math.log(2.0) / math.log(3.0)
     shape = -(7.859 + 2.9554 * c) * c
@@ -110,18 +84,16 @@ def gev_start(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> floa
     scale = max(second, 1e-3) * shape / (gamma * (math.exp(shape * math.log(2.0)) - 1.0))
     theta[0], theta[1], theta[2] = 1.0 - scale * (gamma - 1.0) / shape, scale, shape
     _gev_widen(theta, n, summary)
-    return 1.0
+    return 0.0
 
 
 def gpd_start(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:
-    """Standardise, and estimate as in Hosking and Wallis (1987), Technometrics 29(3). Zero for bad data."""
-    if not _standardise(sample, n, summary, True):
-        return 0.0
+    """Estimate as in Hosking and Wallis (1987), Technometrics 29(3)."""
     second, _ = _l_moments(sample, n, summary)
     shape = min(max(2.0 - 1.0 / max(second, 0.1), -0.8), 0.9)
     theta[0], theta[1] = 1.0 - shape, shape
     _gpd_widen(theta, n, summary)
-    return 1.0
+    return 0.0
 
 
 def gev_widen(theta: Pointer, n: int, sample: Pointer, summary: Pointer) -> float:

@@ -109,13 +109,29 @@ class Lanes:
     def patched(self, condition: "Lanes", patch: Callable[[], "Lanes"]) -> "Lanes":
         """As ``unless``, for rare conditions: ``patch`` is computed only if some lane needs it."""
         builder, usual = self.builder, self.builder.block
-        lanes = Lanes(builder, builder.bitcast(condition.value, ir.IntType(self.width)))
-        with builder.if_then((~~lanes).value, likely=False):
+        with builder.if_then(condition.any().value, likely=False):
             mended, rare = self.unless(condition, patch()), builder.block
         merged = builder.phi(self.value.type)
         merged.add_incoming(self.value, usual)
         merged.add_incoming(mended.value, rare)
         return Lanes(builder, merged)
+
+    def any(self) -> "Lanes":
+        return ~~Lanes(self.builder, self.builder.bitcast(self.value, ir.IntType(self.width)))
+
+    def each_lane(self, name: str) -> "Lanes":
+        """A function of the C maths library, called for one lane at a time."""
+        builder = self.builder
+        function = builder.module.globals.get(name) or ir.Function(
+            builder.module, ir.FunctionType(DOUBLE, [DOUBLE]), name
+        )
+        results = [builder.call(function, [lane.value]) for lane in self.split(1)]
+        if self.width == 1:
+            return Lanes(builder, results[0])
+        vector = self.value
+        for i, result in enumerate(results):
+            vector = builder.insert_element(vector, result, _INDEX(i))
+        return Lanes(builder, vector)
 
     def bits(self) -> "Lanes":
         return Lanes(self.builder, self.builder.bitcast(self.value, _of_width(INTEGER, self.width)))
@@ -157,8 +173,11 @@ class Lanes:
 
 
 @contextmanager
-def counted_loop(first: Lanes, end: Lanes, step: int, carried: list[Lanes]) -> Iterator[Lanes]:
-    """A counted loop, whose body replaces the entries of ``carried``."""
+def counted_loop(first: Lanes, end: Lanes, step: int, carried: list[Lanes], *, early: bool = False) -> Iterator[Lanes]:
+    """A counted loop, whose body replaces the entries of ``carried``.
+
+    With ``early``, the first of those holds truth values, and the loop also ends once all are false.
+    """
     builder, before = first.builder, first.builder.block
     head, body, after = (builder.append_basic_block() for _ in range(3))
     builder.branch(head)
@@ -166,7 +185,7 @@ def counted_loop(first: Lanes, end: Lanes, step: int, carried: list[Lanes]) -> I
     row, *merged = (Lanes(builder, builder.phi(start.value.type)) for start in (first, *carried))
     for phi, start in zip((row, *merged), (first, *carried), strict=True):
         phi.value.add_incoming(start.value, before)
-    builder.cbranch((row < end).value, body, after)
+    builder.cbranch(((row < end) & merged[0].any() if early else row < end).value, body, after)
     builder.position_at_end(body)
     carried[:] = merged
     yield row

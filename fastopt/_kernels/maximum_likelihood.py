@@ -1,182 +1,238 @@
-"""One maximum-likelihood fit, and blocks of them. A bootstrap replicate runs the same code as a single fit."""
+"""Blocks of maximum-likelihood fits. A replicate or a cell of a grid runs the same code as a single fit."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from . import newton as newton_method
-from . import shape_scan
-from .extreme_starts import CENTRE, SPREAD, SUMMARY_SIZE
-from .jit import Bool, Float, Int, IntVector, Matrix, Pointer, ReadVector, Statuses, Vector, Word, inline, kernel
-from .newton import NONE_HELD, Likelihood, evaluate, hessian_of, newton, point_size
+from . import differences, extreme_search, many_starts, newton
+from .information import INDEFINITE, invert
+from .jit import Float, Int, IntVector, Matrix, Pointer, ReadMatrix, Statuses, Vector, Word, inline, kernel, short_loops
+from .many_starts import ROUGH
+from .newton import FAR, TALLY_SIZE, Likelihood, advance, direction, evaluate, has, is_on_bound, point_size
 from .philox import fill_uniform
-from .pointers import HANDLE_SIZE, as_integers, call, copy, is_set, pointer, shift
-from .shape_scan import keep_if_better, scan
-from .simplex import Objective, best_vertex, build, descend, mirror, place_simplex, simplex_size
-from .status import BAD_DATA, BOUNDARY, CONVERGED, STALLED, UNBOUNDED
+from .pointers import as_integers, call, copy, is_set, padded, pointer, shift
+from .samples import choose_frame, copy_present, extremes, is_constant, moments, standardise
+from .status import BAD_DATA, CONVERGED, FLAT, UNBOUNDED
+from .task import (
+    BY_MEAN,
+    BY_SD,
+    CENTRE,
+    COUNT,
+    DERIVATIVES,
+    ESTIMATES,
+    FIXED,
+    FRAME,
+    HEADER,
+    HELD,
+    LOG_SHIFT,
+    LOGLIK,
+    LOWER,
+    MEASURED,
+    NEEDED,
+    NEEDS_ALL,
+    NEEDS_SPREAD,
+    NOISY,
+    NULL,
+    OPTIONS,
+    POLISH,
+    POWER,
+    PREPARE,
+    PREPARED,
+    QUANTILE,
+    RIVALS,
+    SHIFT,
+    SIMULATE,
+    SPREAD,
+    UPPER,
+    USE_GUESS,
+    VALUE,
+    Task,
+    function,
+)
 
-# The rows of a family's table of functions.
-DERIVATIVES, VALUE, PREPARE, START, WIDEN, EDGE = range(6)
+_EXACT_NOISE = 1e-11
 
-# A first answer stands without a scan only for a sample and a descent as ordinary as this.
-_ORDINARY_SIZE = 30
-_ORDINARY_SHAPES = -0.7, 1.5
-_ORDINARY_SAFEGUARDS = 3
+_search: Any = None  # Each copy of fit_block gets its own, so that a fit compiles only the search that it runs.
 
-# Data from outside the family, such as a mixture, can have two maxima and still descend in the ordinary way.
-# It is spared the scan only if it is so long that agreement with the L-moment shape shows a good fit.
-_LONG_SAMPLE = 2000
-_AGREEMENT = 0.03
 
-_SIMPLEX_EVALUATIONS = 3000
+def workspace_size(size: int) -> int:
+    searches = max(many_starts.workspace_size(size), extreme_search.workspace_size(size))
+    return TALLY_SIZE + 2 * size + point_size(size) + newton.workspace_size(size) + searches
+
+
+@kernel
+def _copy_columns(
+    columns: ReadMatrix, first: int, n: int, data: Pointer, skip: int, measured: int, centre: float, spread: float
+) -> None:
+    """Copy all but the first ``skip`` columns, and standardise those that are ``measured`` in the data's units."""
+    for j in range(skip, len(columns)):
+        source, target = shift(pointer(columns), j * columns.shape[1] + first), shift(data, j * padded(n))
+        standardise(source, target, n, centre if j < measured else 0.0, spread if j < measured else 1.0)
 
 
 @inline
-def workspace_size(size: int) -> int:
-    """A fit leaves its best point first in the workspace."""
-    searches = shape_scan.workspace_size(size) + simplex_size(size) + 4 * size + 2
-    return 2 * point_size(size) + SUMMARY_SIZE + 2 + newton_method.workspace_size(size) + size + searches
+def _offset(table: Matrix, j: int, result: Pointer) -> float:
+    return table[SHIFT, j] * result[CENTRE] + (math.log(result[SPREAD]) if table[LOG_SHIFT, j] else 0.0)
+
+
+@inline
+def _unit(table: Matrix, j: int, result: Pointer) -> float:
+    return result[SPREAD] if table[POWER, j] else 1.0
 
 
 @kernel
-def _simplex_search(model: Likelihood, point: Pointer, work: Pointer) -> None:
-    """Move the parameters by Nelder-Mead, with steps of about one standard error."""
-    size = model.size
-    steps, unknown, argument = shift(work, 2), shift(work, 2 + size), shift(work, 2 + 2 * size)
-    budget = as_integers(work)
-    budget[0], budget[1] = _SIMPLEX_EVALUATIONS, 0
-    objective = Objective(
-        model.value, model.sample, model.n, size, model.lower, model.upper, model.stop, budget, argument
-    )
-    if not evaluate(model, point):
-        return
+def _report(model: Likelihood, task: Task, table: Matrix, best: Pointer, status: int, in_full: bool) -> int:
+    """Polish an optimum, and write it in the data's units."""
+    short_loops()
+    size, result, held = model.size, task.result, task.settings[HELD]
+    smooth, status = status < ROUGH, status & (ROUGH - 1)
+    success = CONVERGED <= status <= FLAT
+    for _ in range(task.settings[POLISH] if success and smooth and status != FLAT else 0):
+        # A further step gives the last digits, and the information matrix is taken at the estimate itself.
+        evaluate(model, best, held)
+        decrement, least = direction(model, best, held)
+        if least > 0.0 and decrement < 1e-4:
+            advance(model, best, 1.0, best)
+            best[size] -= 0.5 * decrement
+    result[LOGLIK] = result[LOGLIK] - best[size] if success or status == UNBOUNDED else np.nan
     for j in range(size):
-        steps[j], unknown[j] = min(1.0, 1.0 / math.sqrt(abs(hessian_of(point, size)[j * size + j]))), np.nan
-    simplex = place_simplex(shift(argument, size), size, size)
-    build(objective, simplex, point, point[size], steps, unknown)
-    for j in range(size):
-        steps[j] *= 1e-5
-    descend(objective, simplex, size, size, steps, 1e-9)
-    for j in range(size):
-        point[j] = mirror(best_vertex(simplex, size)[j], model.lower[j], model.upper[j])
-
-
-@kernel
-def _fit(
-    model: Likelihood,
-    functions: Pointer,
-    by_simplex: bool,
-    simulated: bool,
-    best: Pointer,
-    summary: Pointer,
-    work: Pointer,
-) -> int:
-    """Standardise the sample and find its best regular optimum, or failing that the edge."""
-    size = model.size
-    other, start, work = work, shift(work, point_size(size)), shift(work, point_size(size) + size)
-    if not call(shift(functions, START * HANDLE_SIZE), start, model.n, model.sample, summary):
-        return BAD_DATA
-    call(shift(functions, PREPARE * HANDLE_SIZE), start, model.n, model.sample, summary)
-
-    copy(start, best, size)
-    if by_simplex:
-        _simplex_search(model, best, work)
-    model.tally[1] = 0
-    if newton(model, best, NONE_HELD, 0.0) != CONVERGED:
-        best[size] = np.inf
-    elif (
-        model.n >= _ORDINARY_SIZE
-        and _ORDINARY_SHAPES[0] < best[size - 1] < _ORDINARY_SHAPES[1]
-        and model.tally[1] <= _ORDINARY_SAFEGUARDS
-        and (simulated or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT))
-    ):
-        return CONVERGED
-
-    reached_bound, improving, lowest = scan(model, shift(functions, WIDEN * HANDLE_SIZE), summary, start, best, work)
-    if best[size] < np.inf:
-        return CONVERGED
-    at_edge = call(shift(functions, EDGE * HANDLE_SIZE), other, model.n, model.sample, summary)
-    if reached_bound and at_edge <= lowest:
-        copy(other, best, size)
-        best[size] = at_edge
-        return BOUNDARY
-
-    copy(start, other, size)
-    _simplex_search(model, other, work)
-    keep_if_better(model, other, best)
-    if best[size] < np.inf:
-        return CONVERGED
-    copy(other, best, size + 1)
-    collapsed = best[size - 2] < 1e-12 * start[size - 2]  # The scale, onto tied values.
-    return UNBOUNDED if improving or collapsed else STALLED
+        x, low, high = best[j], model.lower[j], model.upper[j]
+        if is_on_bound(x, low, high):
+            x = low if x - low < high - x else high if high != FAR else np.inf
+        x = table[FIXED, j] if has(held, j) else x * _unit(table, j, result) + _offset(table, j, result)
+        result[ESTIMATES + j] = x if success else np.nan
+    if in_full:
+        copy(best, shift(result, ESTIMATES + size), size)
+        known = success and (smooth or not math.isnan(best[2 * size + 1]))
+        matrix = shift(result, ESTIMATES + 2 * size)
+        result[NULL] = invert(model, best, held, status == FLAT, matrix) if known else INDEFINITE
+    return status
 
 
 def fit_block(
     functions: Matrix,
-    lower: ReadVector,
-    upper: ReadVector,
-    by_simplex: Bool,
-    shifts: ReadVector,
-    powers: ReadVector,
-    quantile: Vector,
-    truth: Vector,
-    centre: Float,
-    spread: Float,
+    table: Matrix,
+    settings: IntVector,
+    columns: ReadMatrix,
+    offsets: IntVector,
+    guesses: ReadMatrix,
     key0: Word,
     key1: Word,
-    estimates: Matrix,
+    first_task: Int,
+    results: Matrix,
     statuses: Statuses,
-    n: Int,
     sample: Vector,
     work: Vector,
     stop: IntVector,
+) -> None:
+    """A fit for each row of ``results``, to the data between two ``offsets``, or to draws with the same design.
+
+    ``offsets`` and ``guesses`` may serve all tasks at once. Only a lone column may have missing values.
+    """
+    size, options, handles = table.shape[1], settings[OPTIONS], pointer(functions)
+    guess = shift(pointer(work), TALLY_SIZE)
+    start, best = shift(guess, size), shift(guess, 2 * size)
+    newton_work = shift(best, point_size(size))
+    data = shift(pointer(sample), settings[HEADER])
+    for i in range(len(results)):
+        if is_set(pointer(stop)):
+            return
+        result = shift(pointer(results), i * results.shape[1])
+        given = shift(pointer(guesses), i * size if len(guesses) > 1 else 0)
+        first = offsets[i if len(offsets) > 2 else 0]
+        n = offsets[i + 1 if len(offsets) > 2 else 1] - first
+        source, largest, mean, deviation = shift(pointer(columns), first), 0.0, 0.0, 0.0
+        for j in range(ESTIMATES, results.shape[1]):
+            result[j] = np.nan
+        result[RIVALS], result[NULL], statuses[i] = 0.0, INDEFINITE, BAD_DATA
+
+        if not options & PREPARED:
+            result[LOGLIK], result[CENTRE], result[SPREAD] = np.nan, 0.0, 1.0
+            if options & SIMULATE:
+                fill_uniform(key0, key1, first_task + i, data, n)
+                _copy_columns(columns, first, n, data, 1, 0, 0.0, 1.0)
+                call(function(handles, QUANTILE), given, n, data, start)
+                source = data
+            least, largest = extremes(source, n)
+            if n and not (least <= largest or options & (NEEDS_ALL | SIMULATE)):
+                n, source = copy_present(source, data, n), data
+                least, largest = extremes(source, n)
+            result[COUNT] = n
+            if n < settings[NEEDED] or not largest - least < np.inf:
+                continue
+            if options & NEEDS_SPREAD and is_constant(least, largest):
+                continue
+            if options & USE_GUESS:
+                mean, deviation = moments(source, n)
+            centre, spread = result[CENTRE], result[SPREAD] = choose_frame(source, n, settings[FRAME], least, largest)
+            standardise(source, data, n, centre, spread)
+            _copy_columns(columns, first, n, data, 1, settings[MEASURED], centre, spread)
+            largest = (largest - centre) / spread
+            for j in range(size):
+                start[j] = 0.0
+            densities = call(function(handles, PREPARE), guess, n, pointer(sample), start)
+            if math.isnan(densities) or not 0.0 < spread < np.inf:
+                continue
+            result[LOGLIK] = -densities * math.log(spread)
+
+        for j in range(size):
+            x = table[FIXED, j] if has(settings[HELD], j) else given[j] if options & USE_GUESS else 0.0
+            if table[BY_MEAN, j] or table[BY_SD, j]:
+                x += table[BY_MEAN, j] * mean + table[BY_SD, j] * deviation
+            x = given[j] if options & PREPARED else (x - _offset(table, j, result)) / _unit(table, j, result)
+            guess[j] = min(max(x, table[LOWER, j]), table[UPPER, j])
+            start[j] = guess[j] if has(settings[HELD], j) else start[j]
+        model = Likelihood(
+            function(handles, DERIVATIVES),
+            function(handles, VALUE),
+            pointer(sample),
+            n,
+            size,
+            shift(pointer(table), LOWER * size),
+            shift(pointer(table), UPPER * size),
+            differences.NOISE if options & NOISY else _EXACT_NOISE,
+            pointer(stop),
+            as_integers(pointer(work)),
+            newton_work,
+        )
+        task = Task(handles, pointer(settings), data, largest, guess, start, result)
+        status = _search(model, task, best, shift(newton_work, newton.workspace_size(size)))
+        statuses[i] = _report(model, task, table, best, status, results.shape[1] > ESTIMATES + size)
+
+
+def load_parts(
+    functions: Matrix,
+    settings: IntVector,
+    columns: ReadMatrix,
+    centre: Float,
+    spread: Float,
+    length: Int,
+    samples: Matrix,
+    totals: Matrix,
     first: Int,
     last: Int,
 ) -> None:
-    """Fit samples drawn through ``quantile`` at ``truth``; or, if ``truth`` is empty, the sample given.
+    """Prepare parts of one long sample, each ``length`` rows, in its own row of ``samples`` or all in one.
 
-    A sample stands for ``centre + spread * sample``, and a parameter moves with the data's origin where
-    ``shifts`` is 1 and with their unit where ``powers`` is 1. ``estimates`` has a column for each task.
+    A row of ``totals`` receives the part's size, its count of densities, and its statistics.
     """
-    size = len(lower)
-    best = pointer(work)
-    summary = shift(best, point_size(size))
-    tally = as_integers(shift(summary, SUMMARY_SIZE))
-    newton_work = shift(summary, SUMMARY_SIZE + 2)
-    table = pointer(functions)
-    model = Likelihood(
-        shift(table, DERIVATIVES * HANDLE_SIZE),
-        shift(table, VALUE * HANDLE_SIZE),
-        pointer(sample),
-        n,
-        size,
-        pointer(lower),
-        pointer(upper),
-        pointer(stop),
-        tally,
-        newton_work,
-    )
-    for task in range(first, last):
-        if is_set(model.stop):
-            return
-        if len(truth):
-            fill_uniform(key0, key1, task, model.sample, n)
-            call(pointer(quantile), pointer(truth), n, model.sample, summary)
-        status = _fit(
-            model,
-            table,
-            by_simplex,
-            len(truth) > 0,
-            best,
-            summary,
-            shift(newton_work, newton_method.workspace_size(size)),
-        )
-        if status == CONVERGED and not len(truth):
-            # One more step gives the last digits, and the information matrix is taken at the estimate itself.
-            newton(model, best, NONE_HELD, 0.0)
-            evaluate(model, best)
-        statuses[task] = status
-        for j in range(size):
-            estimate = best[j] * (summary[SPREAD] if powers[j] else 1.0) + shifts[j] * summary[CENTRE]
-            estimate = estimate * (spread if powers[j] else 1.0) + shifts[j] * centre
-            estimates[j, task] = estimate if status in (CONVERGED, BOUNDARY) else np.nan
+    header = settings[HEADER]
+    for part in range(first, last):
+        sample = shift(pointer(samples), part * samples.shape[1] if len(samples) > 1 else 0)
+        data, row, own = shift(sample, header), part * length, shift(pointer(totals), part * totals.shape[1])
+        n = min(length, columns.shape[1] - row)
+        _copy_columns(columns, row, n, data, 0, settings[MEASURED], centre, spread)
+        for _ in range(2):  # Missing values are looked for only once they have spoilt a sum.
+            own[0], own[1] = n, call(function(pointer(functions), PREPARE), own, n, sample, shift(own, 2 + header))
+            if len(columns) > 1 or not math.isnan(own[1]):
+                break
+            n = copy_present(data, data, n)
+        copy(sample, shift(own, 2), header)
+
+
+def pass_parts(handle: Vector, x: Vector, samples: Matrix, totals: Matrix, out: Matrix, first: Int, last: Int) -> None:
+    """One pass over parts of a sample. Each row of ``out`` receives the value, then the other outputs."""
+    for part in range(first, last):
+        own, sample = shift(pointer(out), part * out.shape[1]), shift(pointer(samples), part * samples.shape[1])
+        own[0] = call(pointer(handle), pointer(x), int(totals[part, 0]), sample, shift(own, 1))

@@ -42,10 +42,15 @@ def philox(key0: Word, key1: Word, task: int, draw: int) -> tuple[Word, Word, Wo
     return a, b, c, d
 
 
+@inline
+def to_uniform(word: Word) -> float:
+    return float(np.int64(word >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
 @kernel
 def fill_uniform(key0: Word, key1: Word, task: int, out: Pointer, count: int) -> None:
     """Uniform numbers strictly between 0 and 1. ``out`` has room for a multiple of four."""
     for draw in range((count + 3) >> 2):
         words = philox(key0, key1, task, draw)
         for i in range(4):
-            out[4 * draw + i] = (np.int64(words[i] >> np.uint64(12)) + 0.5) * 2.0**-52
+            out[4 * draw + i] = to_uniform(words[i])

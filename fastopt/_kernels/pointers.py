@@ -10,12 +10,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Pointer, Vector, inline, short_loops
+from .jit import Int, Pointer, Vector, inline, short_loops
 
 _POINTER = types.CPointer(types.float64)
 SIGNATURE = types.float64(_POINTER, types.int64, _POINTER, _POINTER)
 FUNCTION = types.FunctionType(SIGNATURE)
 HANDLE_SIZE = 8  # Doubles set aside for one function value; Numba uses three.
+BOUND_SIZE = HANDLE_SIZE + 1  # A bound function is a handle, then the address of its context.
 
 
 @intrinsic
@@ -39,6 +40,21 @@ def as_integers(typing_context: Any, start: Any) -> Any:
     """The same memory, as 64-bit integers."""
     target = ir.IntType(64).as_pointer()
     return types.CPointer(types.int64)(start), lambda context, builder, _, args: builder.bitcast(args[0], target)
+
+
+@intrinsic
+def address_of(typing_context: Any, start: Any) -> Any:
+    return types.int64(start), lambda context, builder, _, args: builder.ptrtoint(args[0], ir.IntType(64))
+
+
+@intrinsic
+def float_to_bits(typing_context: Any, number: Any) -> Any:
+    return types.int64(types.float64), lambda context, builder, _, args: builder.bitcast(args[0], ir.IntType(64))
+
+
+@intrinsic
+def bits_to_float(typing_context: Any, bits: Any) -> Any:
+    return types.float64(types.int64), lambda context, builder, _, args: builder.bitcast(args[0], ir.DoubleType())
 
 
 @intrinsic
@@ -80,7 +96,7 @@ def reader(value_type: Any, *, take: bool = False) -> Any:
     return intrinsic(read)
 
 
-_function_at = reader(FUNCTION)
+_function_at, _pointer_at = reader(FUNCTION), reader(_POINTER)
 
 
 def resolve(function: Annotated[Any, FUNCTION], handle: Vector) -> None:
@@ -92,6 +108,15 @@ def resolve(function: Annotated[Any, FUNCTION], handle: Vector) -> None:
 def call(handle: Pointer, x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
     """Call a resolved function. Its exceptions unwind the solver and reach Python."""
     return _function_at(handle)(x, n, context, out)
+
+
+def call_once(handle: Vector, x: Vector, n: Int, context: Vector, out: Vector) -> float:
+    return call(pointer(handle), pointer(x), n, pointer(context), pointer(out))
+
+
+@inline
+def context_of(bound: Pointer) -> Pointer:
+    return _pointer_at(shift(bound, HANDLE_SIZE))
 
 
 @inline

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .jit import Pointer, inline, kernel
-from .newton import NONE_HELD, Likelihood, newton, point_size, profile_slopes
+from .newton import PATIENT, Likelihood, newton, point_size, profile_slopes
 from .pointers import call, copy, shift
 from .status import CONVERGED
 
@@ -28,7 +28,7 @@ def workspace_size(size: int) -> int:
 def keep_if_better(model: Likelihood, candidate: Pointer, best: Pointer) -> None:
     """Run Newton's method from ``candidate``, and let a regular optimum replace a worse ``best``."""
     size = model.size
-    if newton(model, candidate, NONE_HELD, 0.0) == CONVERGED and candidate[size] < best[size]:
+    if newton(model, candidate, 0, PATIENT, 0.0) == CONVERGED and candidate[size] < best[size]:
         copy(candidate, best, point_size(size))
 
 
@@ -54,7 +54,7 @@ def scan(
         before = 0.0
         for stop in range(100):
             call(widen, point, model.n, model.sample, summary)
-            status = newton(model, point, held, _PROFILE_TOLERANCE)
+            status = newton(model, point, 1 << held, PATIENT, _PROFILE_TOLERANCE)
             shape = point[held]
             if shape < _MODERATE_SHAPE and point[size] < lowest:
                 lowest = point[size]

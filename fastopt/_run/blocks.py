@@ -55,12 +55,14 @@ def run_tasks(
     progress: bool | None = False,
     unit: str = "tasks",
     interruptible: bool = False,
+    grain: int = 1,
 ) -> None:
     """Run tasks 0 to ``count``. The first exception stops them all and is raised here.
 
     ``interruptible`` says that a task is brief or handles signals itself. One worker then needs no thread.
+    Every block starts at a multiple of ``grain``.
     """
-    job = _Job(worker, count, min(workers, count))
+    job = _Job(worker, count, min(workers, -(-count // grain)), grain)
     with _Bar(count, unit, progress) as bar:
         if job.workers == 1 and interruptible:
             job.work(bar.show)
@@ -82,17 +84,14 @@ def run_each(task: Callable[[int, NDArray[np.int64]], Any], count: int, **option
     return results
 
 
-def run_interruptibly(task: Callable[[NDArray[np.int64]], Any], *, brief: bool) -> None:
+def run_interruptibly(task: Callable[[NDArray[np.int64]], Any], *, brief: bool) -> Any:
     """Run one task that polls the stop flag: on this thread if it is ``brief``, and otherwise beside it."""
-    if brief:
-        task(np.zeros(1, np.int64))
-    else:
-        run_tasks(lambda stop: nullcontext(lambda first, last: task(stop)), 1)
+    return task(np.zeros(1, np.int64)) if brief else run_each(lambda number, stop: task(stop), 1)[0]
 
 
 class _Job:
-    def __init__(self, worker: Worker, count: int, workers: int) -> None:
-        self.worker, self.count, self.workers = worker, count, workers
+    def __init__(self, worker: Worker, count: int, workers: int, grain: int) -> None:
+        self.worker, self.count, self.workers, self.grain = worker, count, workers, grain
         self.stop = np.zeros(1, np.int64)
         self.claimed = self.done = 0
         self.lock = threading.Lock()
@@ -106,7 +105,8 @@ class _Job:
                     self.done += finished
                     first = self.claimed
                     # Blocks shrink toward the end, so that the threads finish together.
-                    self.claimed = last = first + min(wanted, -((first - self.count) // self.workers))
+                    size = min(wanted, -((first - self.count) // self.workers))
+                    self.claimed = last = min(first + size + -size % self.grain, self.count)
                 if first == last:
                     return
                 report(self.done)

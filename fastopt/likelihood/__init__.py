@@ -1,7 +1,26 @@
-"""Maximum-likelihood fits, their intervals and the parametric bootstrap."""
+"""Maximum-likelihood fits of built-in families and of the user's models, with their intervals and tests."""
 
 from ._bootstrap import Bootstrap
-from ._fit import Fit, fit
-from ._levels import ReturnLevel
+from ._fit import fit
+from ._inference import BootstrapTest, Comparison, compare, goodness_of_fit, lr_test
+from ._many import ManyFits, fit_many
+from ._model import Model, model
+from ._quantities import Interval, ReturnLevel
+from ._result import Fit
 
-__all__ = ["Bootstrap", "Fit", "ReturnLevel", "fit"]
+__all__ = [
+    "Bootstrap",
+    "BootstrapTest",
+    "Comparison",
+    "Fit",
+    "Interval",
+    "ManyFits",
+    "Model",
+    "ReturnLevel",
+    "compare",
+    "fit",
+    "fit_many",
+    "goodness_of_fit",
+    "lr_test",
+    "model",
+]

@@ -1,36 +1,59 @@
-"""The replicates of a parametric bootstrap, and percentile intervals from them."""
+"""The replicates of a bootstrap, and intervals from them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_choice, check_number
+from .._kernels import task
 from .._kernels.status import Status
-from .._report import count_statuses, describe_counts, succeeded, table
-from ._families import Family
-from ._levels import ReturnLevel, check_periods, level_at, tabulate
-from ._sample import Record
+from .._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn, warn_of_failures
+from ._quantities import Interval, Quantity, ReturnLevel, read_quantity, return_levels
+from ._record import Record
+from ._replicates import Run, fit_from, in_blocks, refit
+from ._sample import Floats, Samples, column_of, spoil_one_sided
+from ._solve import Solutions, Solver
 
-MAX_REPLICATES = 10**9
+METHODS = "percentile", "basic", "studentised", "studentized", "bca"
 _CHUNK = 1 << 16  # Replicates handled at a time, which bounds the temporary arrays.
+_JACKKNIFE_GROUPS = 1000
+
+
+def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> "Bootstrap":
+    estimates, status = np.empty((record.problem.size, run.count)), np.zeros(run.count, np.int8)
+
+    def keep(tasks: range, block: Solutions) -> None:
+        estimates[:, tasks.start : tasks.stop], status[tasks.start : tasks.stop] = block.estimates.T, block.status
+
+    refit(record, original.estimates[0], kind, run, keep, in_full=False)
+    frozen(estimates, status)
+    warn_of_failures(status, "replicates")
+    return Bootstrap(record, original, run._replace(progress=False), estimates, status, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap:
+class Bootstrap(Tabular):
     """Arrays with an entry for each replicate. A failed one keeps its place, with NaN for its estimates."""
 
-    _family: Family
     _record: Record
-    _original: NDArray[np.float64]
-    _estimates: NDArray[np.float64]
+    _original: Solutions
+    _run: Run
+    _estimates: Floats
     status: NDArray[np.int8]
-    seed: int
+    kind: str
 
     @property
-    def params(self) -> dict[str, NDArray[np.float64]]:
-        return dict(zip(self._family.parameters, self._estimates, strict=True))
+    def seed(self) -> int:
+        return self._run.seed
+
+    @property
+    def params(self) -> dict[str, Floats]:
+        return dict(zip(self._record.problem.names, self._estimates, strict=True))
 
     @property
     def success(self) -> NDArray[np.bool_]:
@@ -47,72 +70,165 @@ class Bootstrap:
 
     @property
     def se(self) -> dict[str, float]:
-        """The standard deviation of each parameter over the replicates that succeeded."""
-        return {name: _deviation(values[self.success]) for name, values in self.params.items()}
+        """The standard deviation of each identified parameter over the replicates that succeeded."""
+        pairs = zip(self.params.items(), self._original.unidentified[0], strict=True)
+        return {name: np.nan if unknown else _deviation(values[self.success]) for (name, values), unknown in pairs}
 
     def confint(self, level: float = 0.95, *, method: str = "percentile") -> dict[str, tuple[float, float]]:
-        """Percentile intervals over the replicates that succeeded, as ``name -> (low, high)``."""
-        level = _check_interval(level, method)
-        return {name: _percentiles(values[self.success], level) for name, values in self.params.items()}
+        """``name -> (low, high)``, by the ``"percentile"``, ``"basic"``, ``"studentised"`` or ``"bca"`` method."""
+        names = self._record.problem.names
+        intervals = self._intervals([read_quantity(self._record, name) for name in names], level, method)
+        return {name: (interval.low, interval.high) for name, interval in zip(names, intervals, strict=True)}
 
-    def return_level(self, period: ArrayLike, *, level: float = 0.95, method: str = "percentile") -> ReturnLevel:
-        """The fit's level for ``period`` years, with a percentile interval.
+    def interval(self, of: Any, *, level: float = 0.95, method: str = "percentile") -> Interval:
+        """The interval for a parameter's name, or for a function of the mapping from names to values."""
+        return self._intervals([read_quantity(self._record, of)], level, method)[0]
 
-        With a threshold, each replicate has its own binomial exceedance rate.
-        """
-        level = _check_interval(level, method)
-        periods = check_periods(self._family, self._record, period)
+    def return_level(
+        self, period: ArrayLike, *, level: float = 0.95, method: str = "percentile", at: Mapping[str, Any] | None = None
+    ) -> ReturnLevel:
+        """The fit's level for ``period`` years. With a threshold, each replicate has its own binomial rate."""
+        periods, quantities = return_levels(self._record, period, at)
+        return ReturnLevel.of(periods, self._intervals(quantities, level, method))
 
-        def row(period: float) -> tuple[float, float, float, float]:
-            levels = self._levels(period)
-            estimate = level_at(self._family, self._record, period, self._original.tolist(), self._record.rate)
-            return float(estimate), *_percentiles(levels, level), _deviation(levels)
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each replicate."""
+        import pandas
 
-        return tabulate(periods, row, level, "percentile")
+        return pandas.DataFrame({**self.params, "status": self.status})
 
     def __len__(self) -> int:
         return len(self.status)
 
-    def __repr__(self) -> str:
-        se, intervals = self.se, self.confint()
-        rows = [(name, value, se[name], *intervals[name]) for name, value in zip(se, self._original, strict=True)]
-        left_out = f"\n{self.n_failed:,} failed, and are not in these figures" if self.n_failed else ""
-        return (
-            f"{len(self):,} parametric replicates: {describe_counts(self.counts)}{left_out}\n"
-            f"{table(('', 'estimate', 'se', '2.5%', '97.5%'), rows)}"
-        )
+    def _report(self) -> Any:
+        names, (low, high) = self._record.problem.names, zip(*self.confint().values(), strict=True)
+        columns = {
+            "": names,
+            "estimate": self._original.estimates[0],
+            "se": self.se.values(),
+            "2.5%": low,
+            "97.5%": high,
+        }
+        kind = "resampled" if self.kind == "resample" else self.kind
+        notes = [f"{self.n_failed:,} failed, and are not in these figures"] * bool(self.n_failed)
+        return [f"{len(self):,} {kind} replicates: {describe_counts(self.counts)}", *notes], columns, []
 
-    def _levels(self, period: float) -> NDArray[np.float64]:
-        record, success = self._record, self.success
-        rates = np.random.default_rng([self.seed, 1])
-        levels, filled = np.empty(np.count_nonzero(success)), 0
+    def _rates(self, tasks: range) -> Any:
+        record = self._record
+        if record.rate == 1.0:
+            return 1.0
+        first = tasks.start - tasks.start % _CHUNK
+        counts = [
+            np.random.default_rng([self.seed, 1, start]).binomial(
+                record.n_total, record.rate, min(_CHUNK, tasks.stop - start)
+            )
+            for start in range(first, tasks.stop, _CHUNK)
+        ]
+        # A record with no exceedance would have had no fit.
+        return np.maximum(np.concatenate(counts)[tasks.start - first :], 1) / record.n_total
+
+    def _values(self, quantity: Quantity) -> Floats:
+        """Of the replicates that succeeded."""
+        success = self.success
+        values, filled = np.empty(np.count_nonzero(success)), 0
         for first in range(0, len(self), _CHUNK):
             kept = success[first : first + _CHUNK]
-            estimates = [row[first : first + _CHUNK][kept] for row in self._estimates]
-            rate: Any = record.rate
-            if rate < 1.0:
-                # A record with no exceedance would have had no fit.
-                rate = np.maximum(rates.binomial(record.n_total, rate, len(kept))[kept], 1) / record.n_total
-            chunk = level_at(self._family, record, period, estimates, rate)
-            levels[filled : filled + len(chunk)] = chunk
+            rates = 1.0 if quantity.probability is None else self._rates(range(first, first + len(kept)))
+            chunk = quantity.of(self._estimates[:, first : first + _CHUNK], rates)[kept]
+            values[filled : filled + len(chunk)] = chunk
             filled += len(chunk)
-        return levels
+        return values
+
+    def _intervals(self, quantities: Sequence[Quantity], level: float, method: str) -> list[Interval]:
+        method, level = check_choice("method", method, METHODS), check_number("level", level, above=0.0, below=1.0)
+        record, tails = self._record, [0.5 - 0.5 * level, 0.5 + 0.5 * level]
+        estimates = [float(quantity.of(self._original.estimates[0], record.rate)) for quantity in quantities]
+        pivots = self._pivots(quantities, estimates) if method.startswith("student") else []
+        intervals = []
+        for i, (quantity, estimate) in enumerate(zip(quantities, estimates, strict=True)):
+            values, j = self._values(quantity), quantity.position
+            if j is not None and (record.problem.held[j] or self._original.unidentified[0, j]):
+                # Where a replicate ends along a ridge is an accident of the search.
+                ends = np.full(2, estimate if record.problem.held[j] else np.nan)
+            elif method == "basic":
+                ends = 2.0 * estimate - _quantiles(values, tails)[::-1]
+            elif len(pivots):
+                usable = pivots[i][~np.isnan(pivots[i])]
+                ends = estimate - quantity.se(record, self._original, record.rate) * _quantiles(usable, tails)[::-1]
+                if len(usable) < 0.99 * len(values) or np.isnan(ends).any():
+                    warn(
+                        f"the fit or {len(values) - len(usable):,} replicates lack a standard error for {quantity.name}"
+                    )
+            else:
+                ends = _quantiles(
+                    values, self._corrected(quantity, estimate, values, tails) if method == "bca" else tails
+                )
+            intervals.append(Interval(estimate, float(ends[0]), float(ends[1]), _deviation(values), level, method))
+        return intervals
+
+    def _pivots(self, quantities: Sequence[Quantity], estimates: Sequence[float]) -> Any:
+        """Errors in units of their own standard errors. The replicates are fitted again, so that none is stored."""
+        pivots = np.empty((len(quantities), len(self)))
+
+        def keep(tasks: range, block: Solutions) -> None:
+            rates = self._rates(tasks)
+            for row, quantity, estimate in zip(pivots, quantities, estimates, strict=True):
+                with np.errstate(all="ignore"):
+                    errors = quantity.of(block.estimates.T, rates) - estimate
+                    row[tasks.start : tasks.stop] = errors / quantity.se(self._record, block, rates)
+
+        refit(self._record, self._original.estimates[0], self.kind, self._run, keep, in_full=True)
+        return pivots
+
+    def _corrected(self, quantity: Quantity, estimate: float, values: Floats, tails: list[float]) -> list[float]:
+        """The levels of Efron's (1987) BCa interval, with the acceleration from the jackknife."""
+        normal, (left_out, counts) = NormalDist(), self._jackknife
+        share = (np.count_nonzero(values < estimate) + np.count_nonzero(values <= estimate) + 1.0) / (
+            2 * len(values) + 2
+        )
+        influence = quantity.of(left_out, self._record.rate)
+        counts, influence = counts[np.isfinite(influence)], influence[np.isfinite(influence)]
+        acceleration, bias = 0.0, normal.inv_cdf(share)
+        if len(influence) and np.ptp(influence):
+            influence = (np.average(influence, weights=counts) - influence) / np.ptp(influence)
+            acceleration = counts @ influence**3 / (6.0 * (counts @ influence**2) ** 1.5)
+        shifted = [bias + normal.inv_cdf(tail) for tail in tails]
+        return [normal.cdf(bias + z / max(1.0 - acceleration * z, 1e-9)) for z in shifted]
+
+    @cached_property
+    def _jackknife(self) -> tuple[Floats, Floats]:
+        """Estimates with one observation, or one of many groups, left out; and how many observations give each."""
+        problem, columns, n = self._record.problem, self._record.columns, self._record.n
+        count, weights = min(n, _JACKKNIFE_GROUPS), column_of(problem, columns, "weights")
+        # Groups are runs where the order matters, and random otherwise, since the data may be sorted.
+        order = np.arange(n) if problem.family.whole_sample or count == n else np.random.default_rng(0).permutation(n)
+        groups, estimates = order * count // n, np.empty((problem.size, count))
+        counted = weights is not None and count == n and (weights == np.floor(weights)).all()
+
+        def job(tasks: range, solver: Solver) -> None:
+            out = groups == np.array(tasks)[:, None]
+            kept = weights - out if counted else ~out
+            chosen = columns.take(kept.nonzero()[1], axis=1)
+            if counted:
+                column_of(problem, chosen, "weights")[:] = kept[kept > 0]
+            samples = spoil_one_sided(problem, Samples(chosen, np.r_[0, np.count_nonzero(kept, axis=1).cumsum()]))
+            block = fit_from(solver, samples, self._original.estimates, task.QUICK, in_full=False, polish=1)
+            estimates[:, tasks.start : tasks.stop] = block.estimates.T
+
+        in_blocks([problem], job, self._run._replace(count=count), n, "fits")
+        return estimates, weights if counted else np.ones(count)
 
 
-def _check_interval(level: float, method: str) -> float:
-    check_choice("method", method, ("percentile",))
-    return check_number("level", level, above=0.0, below=1.0)
-
-
-def _percentiles(values: NDArray[np.float64], level: float) -> tuple[float, float]:
+def _quantiles(values: Floats, levels: list[float]) -> Floats:
     """Reorders ``values``."""
     if not len(values):
-        return np.nan, np.nan
-    low, high = np.quantile(values, [0.5 - 0.5 * level, 0.5 + 0.5 * level], overwrite_input=True).tolist()
-    return low, high
+        return np.full(2, np.nan)
+    # Interpolation cannot reach an infinite estimate.
+    method: Any = "linear" if np.isfinite([values.min(), values.max()]).all() else "nearest"
+    return np.quantile(values, levels, overwrite_input=True, method=method)
 
 
-def _deviation(values: NDArray[np.float64]) -> float:
+def _deviation(values: Floats) -> float:
     """Overwrites ``values``."""
     if len(values) < 2:
         return np.nan

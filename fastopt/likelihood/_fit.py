@@ -1,219 +1,208 @@
-"""One maximum-likelihood fit, and what follows from it."""
+"""One maximum-likelihood fit."""
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
-from statistics import NormalDist
+import functools
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .._checks import check_choice, check_count, check_number
-from .._kernels.status import Status
-from .._report import frozen, table, warn, warn_of_failures
-from .._run.blocks import check_progress, resolve_workers
-from .._run.seeds import resolve_seed
-from ._bootstrap import MAX_REPLICATES, Bootstrap
-from ._families import FAMILIES, Family
-from ._levels import ReturnLevel, check_periods, level_at, tabulate
-from ._sample import Record, read_sample
-from ._solve import Solution, fit_replicates, fit_sample
+from .._checks import check_number
+from .._kernels import task
+from .._kernels.status import BAD_DATA, CONVERGED, FLAT
+from .._report import warn
+from .._run.blocks import resolve_workers, run_interruptibly
+from ._family import Family
+from ._inputs import Options, check_threshold, read_family, read_inputs, read_start
+from ._problem import Problem
+from ._record import Record
+from ._result import Fit
+from ._sample import Floats, Samples, assemble, explain_bad_data, read_aligned, read_one
+from ._solve import NO_GUESS, Batch, Solutions, condition, from_user, solve
+from ._surface import Surface
 
-_IRREGULAR_SHAPE = -0.5  # Smith (1985), Biometrika 72(1): below this the estimates are not asymptotically normal.
-
-_MESSAGES = {
-    Status.CONVERGED: "a regular maximum of the likelihood",
-    Status.BOUNDARY: "no regular maximum; this is the best fit at the edge shape = -1, and has no standard errors",
-    Status.UNBOUNDED: "no estimate: the likelihood has no regular maximum, and grows without limit with the shape",
-    Status.STALLED: "no estimate: no maximum of the likelihood could be confirmed",
-    Status.BAD_DATA: "no estimate: the data has no usable spread",
-}
-_IRREGULAR = "shape is below -0.5, where standard errors and Wald or delta intervals are not valid"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A fitted distribution. Estimates are NaN unless ``success`` is true."""
-
-    _family: Family
-    _record: Record
-    _solution: Solution
-    method: str
-
-    @property
-    def family(self) -> str:
-        return self._family.name
-
-    @property
-    def params(self) -> dict[str, float]:
-        return self._by_name(self._solution.estimates)
-
-    @property
-    def se(self) -> dict[str, float]:
-        """Standard errors from the observed information; NaN unless the status is ``CONVERGED``."""
-        return self._by_name(np.sqrt(self._scaled_cov.diagonal()) * self._solution.units)
-
-    @property
-    def cov(self) -> NDArray[np.float64]:
-        """The inverse of the observed information, in the order of ``params``."""
-        return self._scaled_cov * np.outer(self._solution.units, self._solution.units)
-
-    @property
-    def loglik(self) -> float:
-        return self._solution.loglik
-
-    @property
-    def aic(self) -> float:
-        return 2.0 * (len(self._family.parameters) - self.loglik)
-
-    @property
-    def bic(self) -> float:
-        return len(self._family.parameters) * math.log(self.n) - 2.0 * self.loglik
-
-    @property
-    def n(self) -> int:
-        """The observations in the likelihood: with a threshold, those above it."""
-        return self._record.n
-
-    @property
-    def n_total(self) -> int:
-        """The values present, above the threshold or not."""
-        return self._record.n_total
-
-    @property
-    def n_missing(self) -> int:
-        return self._record.n_missing
-
-    @property
-    def threshold(self) -> float | None:
-        return self._record.threshold
-
-    @property
-    def status(self) -> Status:
-        return self._solution.status
-
-    @property
-    def success(self) -> bool:
-        return self.status.success
-
-    @property
-    def message(self) -> str:
-        return _MESSAGES[self.status] + (f"; {_IRREGULAR}" if self._is_irregular else "")
-
-    def confint(self, level: float = 0.95, *, method: str = "wald") -> dict[str, tuple[float, float]]:
-        """Wald intervals, as ``name -> (low, high)``."""
-        check_choice("method", method, ("wald",))
-        z, se = self._normal_quantile(level), self.se
-        return {name: (value - z * se[name], value + z * se[name]) for name, value in self.params.items()}
-
-    def return_level(self, period: ArrayLike, *, level: float = 0.95, method: str = "delta") -> ReturnLevel:
-        """The level exceeded once in ``period`` years on average, with a delta-method interval.
-
-        With a threshold, the interval includes the uncertainty of the exceedance rate.
-        """
-        check_choice("method", method, ("delta",))
-        periods = check_periods(self._family, self._record, period)
-        z, rate = self._normal_quantile(level), self._record.rate
-        estimates, units = self._solution.estimates, self._solution.units
-        rate_se = math.sqrt(rate * (1.0 - rate) / self.n_total)
-
-        def row(period: float) -> tuple[float, float, float, float]:
-            # A complex step (Squire and Trapp, 1998) differentiates without subtracting, so an offset is harmless.
-            nudges = 1e-10j * np.diag([*units, rate_se])
-            nudged = level_at(self._family, self._record, period, estimates[:, None] + nudges[:-1], rate + nudges[-1])
-            slopes = nudged.imag / (1e-10 * units[0])
-            se = units[0] * math.sqrt(slopes[:-1] @ self._scaled_cov @ slopes[:-1] + slopes[-1] ** 2)
-            estimate = float(level_at(self._family, self._record, period, estimates.tolist(), rate))
-            return estimate, estimate - z * se, estimate + z * se, se
-
-        return tabulate(periods, row, level, "delta")
-
-    def bootstrap(
-        self, replicates: int = 10_000, *, seed: Any = None, workers: int | None = None, progress: bool | None = None
-    ) -> Bootstrap:
-        """Simulate samples of the same size from this fit, and fit each as this one was fitted.
-
-        The same ``seed`` gives the same bits for any number of ``workers`` (by default, every CPU that the
-        process may use). A bar shows ``progress`` after two seconds, on a terminal or in a notebook. Gives
-        one ``ConvergenceWarning``, with counts, if any replicate fails.
-        """
-        count = check_count("replicates", replicates, most=MAX_REPLICATES)
-        seed, workers = resolve_seed(seed), resolve_workers(workers)
-        check_progress(progress)
-        if not self.success:
-            raise ValueError(f"there is no fit to simulate from: its status is {self.status}")
-        estimates, statuses = fit_replicates(
-            self._family, self.method, self.params, self.n, count, seed, workers, progress
-        )
-        frozen(estimates, statuses)
-        warn_of_failures(statuses, "replicates")
-        return Bootstrap(self._family, self._record, self._solution.estimates, estimates, statuses, seed)
-
-    def __repr__(self) -> str:
-        above = "" if self.threshold is None else f" above {self.threshold:g}, of {self.n_total:,}"
-        missing = f" ({self.n_missing:,} missing)" if self.n_missing else ""
-        rows = list(zip(self.params, self.params.values(), self.se.values(), strict=True))
-        return (
-            f"{self.family.upper()} fit to {self.n:,} values{above}{missing}\n"
-            f"{self.status}: {self.message}\n"
-            f"{table(('', 'estimate', 'se'), rows)}\n"
-            f"log-likelihood {self.loglik:.6f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
-        )
-
-    @cached_property
-    def _scaled_cov(self) -> NDArray[np.float64]:
-        information = self._solution.information
-        if self.status != Status.CONVERGED:
-            return np.full_like(information, np.nan)
-        roots = np.sqrt(np.outer(information.diagonal(), information.diagonal()))
-        inverse = np.linalg.inv(information / roots) / roots
-        return 0.5 * (inverse + inverse.T)
-
-    @property
-    def _is_irregular(self) -> bool:
-        return self.status == Status.CONVERGED and self.params["shape"] < _IRREGULAR_SHAPE
-
-    def _normal_quantile(self, level: float) -> float:
-        level = check_number("level", level, above=0.0, below=1.0)
-        if self._is_irregular:
-            warn(_IRREGULAR)
-        return -NormalDist().inv_cdf(0.5 - 0.5 * level)
-
-    def _by_name(self, values: NDArray[np.float64]) -> dict[str, float]:
-        return dict(zip(self._family.parameters, values.tolist(), strict=True))
+_BRIEF_SAMPLE = 5000  # Even the thorough search of a sample this size is over at once.
+_LONG_SAMPLE = 30_000
+_PILOTS = 4096, 65_536
+_NO_OPTIONS = Options()
 
 
 def fit(
-    family: str,
-    data: ArrayLike,
+    family: Any,
+    data: Any,
     *,
+    covariates: Any = None,
+    links: dict[str, str] | None = None,
+    weights: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
+    left_censored: ArrayLike | None = None,
+    interval_end: ArrayLike | None = None,
+    truncation: tuple[Any, Any] | None = None,
     threshold: float | None = None,
     obs_per_year: float | None = None,
+    fixed: dict[str, float] | None = None,
+    start: Any = None,
+    starts: int | None = None,
     method: str | None = None,
+    workers: int | None = None,
 ) -> Fit:
     """Fit a distribution by maximum likelihood.
 
     Parameters
     ----------
     family
-        ``"gev"`` (``loc``, ``scale``, ``shape``) or ``"gpd"`` (``scale``, ``shape``). A positive shape is a
-        heavy tail; SciPy's ``genextreme`` has ``c = -shape``.
+        The name of a built-in family, such as ``"gamma"`` or ``"gev"``, or a function decorated with ``model``.
     data
-        One sample, in any units. NaN and masked entries are left out, and counted in ``n_missing``.
+        One sample, in any units; for a model with several columns, a tuple, a mapping or a data frame. NaN and
+        masked entries are left out, and counted in ``n_missing``.
+    covariates, links
+        For each parameter that varies, an array, a mapping of arrays or a data frame; and ``"identity"``,
+        ``"log"`` or ``"logit"``. The default link is log for a positive parameter and logit for a probability.
+    weights
+        How many times each observation counts.
+    trials
+        For the binomial: one number, or one for each observation.
+    censored, left_censored, interval_end
+        True where the value is only known to be above, or below, that in ``data``; and the upper end of an
+        interval that starts at the value in ``data``.
+    truncation
+        ``(low, high)``, the range outside which a value would not have been seen: numbers, arrays or None.
     threshold
         Fit the GPD to the excesses of the values above it. Without one, the data are the excesses.
     obs_per_year
-        How many values of ``data`` make a year. GPD return levels need it; for the GEV it is 1 by default.
+        How many values of ``data`` make a year. GPD return levels need it; otherwise it is 1 by default.
+    fixed
+        Values for the parameters or slopes that are not to be estimated.
+    start, starts
+        Starting values, or a function of the data columns that gives them; and how many starts to try in all.
     method
-        ``"newton"``, the default, or ``"nelder-mead"``. Either end point is checked with exact derivatives.
+        ``"newton"``, the default, or ``"nelder-mead"``. Either end point is checked with derivatives.
+    workers
+        Threads for a long sample; by default, every CPU that the process may use.
 
     Warns with ``ConvergenceWarning`` unless the result's ``success`` is true.
     """
-    chosen = FAMILIES[check_choice("family", family, FAMILIES)]
-    method = "newton" if method is None else check_choice("method", method, ("newton", "nelder-mead"))
-    values, record = read_sample(chosen, data, threshold, obs_per_year)
-    result = Fit(chosen, record, fit_sample(chosen, method, values), method)
-    if not result.success:
+    chosen = read_family(family)
+    check_threshold(chosen, threshold)
+    threshold = None if threshold is None else check_number("threshold", threshold)
+    obs_per_year = None if obs_per_year is None else check_number("obs_per_year", obs_per_year, above=0.0)
+    workers = None if workers is None else resolve_workers(workers)
+    options = (
+        covariates,
+        links,
+        weights,
+        trials,
+        censored,
+        left_censored,
+        interval_end,
+        truncation,
+        fixed,
+        starts,
+        method,
+    )
+
+    if chosen.model is None and threshold is None and all(option is None for option in options):
+        problem, name, given = _plain_problem(chosen), "data", read_one("data", data)
+        samples, present = Samples(np.ascontiguousarray(given)[None], np.array([0, len(given)])), None
+    else:
+        problem, inputs = read_inputs(chosen, data, Options(*options))
+        inputs = read_aligned(inputs)
+        name, given = next(iter(inputs.observed.items()))
+        samples = assemble(problem, inputs, np.array([0, len(given)]), threshold, strict=True)
+        present = len(given) - int(np.isnan(list(inputs.observed.values())).any(axis=0).sum())
+
+    batch, guess = condition(problem, samples), NO_GUESS
+    if start is not None or chosen.model is not None:
+        guess = starting_values(problem, samples, start)
+        guess = from_user(problem, batch.maps, guess) if len(guess) else guess
+    solution, surface = _search_long(problem, batch, guess, workers) or (search(problem, batch, guess), None)
+    if solution.status[0] == BAD_DATA:
+        explain_bad_data(problem, name, given, samples.columns, threshold)
+
+    # A copy would take longer than the whole of such a fit, so later uses check that the sums still hold.
+    borrowed = surface if surface and len(samples.columns) == 1 and problem.likelihood.is_sufficient else None
+    columns = samples.columns if borrowed or len(samples.columns) > 1 else samples.columns.copy()
+    n = int(solution.rows[0, task.COUNT])
+    present = n if present is None else present
+    result = Fit(
+        Record(problem, columns, n, present, len(given) - present, threshold, obs_per_year, borrowed), solution
+    )
+    if not CONVERGED <= solution.status[0] <= FLAT:
         warn(f"{result.status}: {result.message}")
     return result
+
+
+@functools.cache
+def _plain_problem(family: Family) -> Problem:
+    return read_inputs(family, None, _NO_OPTIONS)[0]
+
+
+def starting_values(problem: Problem, samples: Samples, start: Any) -> Floats:
+    """No row, one row for all, or a row for each sample, of the user's coefficients."""
+    family = problem.family
+    start = family.model.additions.get("start") if start is None and family.model else start
+    if not callable(start):
+        return NO_GUESS if start is None else read_start(problem, start)[None]
+    rows = np.full((len(samples.offsets) - 1, problem.size), np.nan)
+    for row, columns in zip(
+        rows, np.split(samples.columns[: len(family.columns)], samples.offsets[1:-1], 1), strict=True
+    ):
+        columns = columns[:, ~np.isnan(columns[0])]
+        if columns.size and np.isfinite(columns).all():
+            values = start(*columns)
+            try:
+                row[:] = read_start(problem, values, natural=True)
+            except ValueError:
+                if len(rows) == 1:  # In a batch, one sample's unusable start leaves it to the automatic ones.
+                    raise
+    return rows
+
+
+def search(problem: Problem, batch: Batch, guess: Floats) -> Solutions:
+    """The full search of one sample, on one thread."""
+    n = batch.columns.shape[1]
+    settings = problem.settings(task.USE_GUESS, 2) if len(guess) else problem.single_settings
+    memory = problem.set_up(np.zeros(problem.likelihood.sample_size(n))), np.zeros(problem.work_size)
+    brief = n * problem.runs <= 10 * _BRIEF_SAMPLE and n <= _LONG_SAMPLE and not problem.family.whole_sample
+    return run_interruptibly(functools.partial(solve, problem, batch, settings, guess, *memory), brief=brief)
+
+
+@functools.cache
+def _spread_evenly(count: int) -> Floats:
+    """Fractions in steps of the golden ratio, which no period in the data can match."""
+    return np.sort(np.arange(count) * 0.6180339887498949 % 1.0)
+
+
+def _search_long(
+    problem: Problem, batch: Batch, guess: Floats, workers: int | None
+) -> tuple[Solutions, Surface] | None:
+    """Search a subsample, then descend from there on all the data. None if that gives no regular optimum."""
+    n, family = batch.columns.shape[1], problem.family
+    if n < _LONG_SAMPLE or family.whole_sample or problem.has_closed_form:
+        return None
+    for size in (256,) if problem.likelihood.is_sufficient and problem.runs == 1 else _PILOTS:
+        if size > n // 2:
+            return None
+        rows = (_spread_evenly(size) * n).astype(np.intp)
+        if family.extreme_helpers or family.model:  # The support may depend on the parameters.
+            rows[:2] = _extreme_rows(batch.columns[0])
+        pilot = search(problem, Batch(batch.columns.take(rows, axis=1), np.array([0, size])), guess)
+        found = CONVERGED <= pilot.status[0] <= FLAT
+        if found and not pilot.rows[0, task.RIVALS]:
+            break
+    if not found:
+        return None
+    surface = Surface(problem, batch, *pilot.rows[0, task.CENTRE : task.SPREAD + 1], workers or resolve_workers(None))
+    if np.isnan(surface.sums[1]):
+        return None
+    with surface.passes() as passes:
+        solution = surface.descender(passes, polish=2 if len(surface.samples) == 1 else 0)(pilot.standard[0])
+    regular = CONVERGED <= solution.status[0] <= FLAT and solution.rows[0, task.NULL] >= 0
+    return (solution, surface) if regular else None
+
+
+def _extreme_rows(values: Floats) -> tuple[Any, Any]:
+    least = values.argmin()
+    if not np.isnan(values[least]):
+        return least, values.argmax()
+    return (0, 0) if np.isnan(values).all() else (np.nanargmin(values), np.nanargmax(values))

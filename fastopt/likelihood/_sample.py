@@ -1,68 +1,207 @@
-"""From the user's data to the observations that enter a likelihood."""
+"""From the user's arrays to the columns that enter a likelihood, for one sample or many laid end to end."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import as_floats, check_number
-from ._families import GPD, Family
+from .._checks import as_floats
+from .._kernels.jit import EPSILON
+from ._inputs import Inputs
+from ._problem import Problem
+from ._structure import INTERVAL
 
 MAX_OBSERVATIONS = 10**9
 
-
-@dataclass(frozen=True)
-class Record:
-    """Where the observations came from. ``n`` of the ``n_total`` values present enter the likelihood."""
-
-    n: int
-    n_total: int
-    n_missing: int
-    threshold: float | None
-    obs_per_year: float | None
-
-    @property
-    def rate(self) -> float:
-        """The share of values above the threshold."""
-        return self.n / self.n_total
+Floats = NDArray[np.float64]
 
 
-def read_sample(family: Family, data: Any, threshold: Any, obs_per_year: Any) -> tuple[NDArray[np.float64], Record]:
-    if threshold is not None:
-        if family is not GPD:
-            raise ValueError(f"threshold applies to the 'gpd' family, not to {family.name!r}")
-        threshold = check_number("threshold", threshold)
-    if obs_per_year is not None:
-        obs_per_year = check_number("obs_per_year", obs_per_year, above=0.0)
-    if getattr(data, "size", 0) > MAX_OBSERVATIONS:
-        raise ValueError(f"data has {data.size:,} values, and the limit is {MAX_OBSERVATIONS:,}")
-    values = as_floats("data", data)
+class Samples(NamedTuple):
+    """Sample i is ``columns[:, offsets[i] : offsets[i + 1]]``. Only a lone column may hold missing values."""
+
+    columns: Floats
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of_equal_size(cls, columns: Floats, count: int = 1) -> "Samples":
+        return cls(columns, np.arange(count + 1) * (columns.shape[1] // count))
+
+    def totals(self, values: Any) -> Floats:
+        """The sum over each sample of a value for each row."""
+        sizes = np.diff(self.offsets)
+        totals = np.zeros(len(sizes))
+        totals[sizes > 0] = np.add.reduceat(values, self.offsets[:-1][sizes > 0], dtype=float)
+        return totals
+
+    def to_rows(self, values: Any) -> Any:
+        """A value for each sample, for each of its rows."""
+        return values[0] if len(values) == 1 else np.repeat(values, np.diff(self.offsets))
+
+
+def read_one(name: str, value: Any) -> Floats:
+    if getattr(value, "size", 0) > MAX_OBSERVATIONS:
+        raise ValueError(f"{name} has {value.size:,} values, and the limit is {MAX_OBSERVATIONS:,}")
+    values = as_floats(name, value)
     if values.ndim != 1:
-        raise ValueError(f"data must be 1-D, one sample, but is {values.ndim}-D with shape {values.shape}")
-    given = len(values)
-    if not given:
-        raise ValueError("data is empty")
-    if not np.isfinite(values).all():
-        for position in np.flatnonzero(np.isinf(values))[:1]:
-            raise ValueError(f"data must be finite, but data[{position}] is infinite; mark a missing value with NaN")
-        values = values[~np.isnan(values)]
-        if not len(values):
-            raise ValueError(f"data is empty once its {given:,} missing values are left out")
-    present, what = len(values), "values"
-    if threshold is not None:
-        if values.max() <= threshold:
-            raise ValueError(f"threshold {threshold:g} is not below the largest value in the data, {values.max():g}")
-        values, what = values[values > threshold] - threshold, "values above the threshold"
+        advice = "; fit_many takes several" if values.ndim > 1 else ""
+        raise ValueError(f"{name} must be 1-D, one sample, but is {values.ndim}-D with shape {values.shape}{advice}")
+    if not len(values):
+        raise ValueError(f"{name} is empty")
+    return values
 
-    needed = len(family.parameters) + 1
-    if len(values) < needed:
-        raise ValueError(f"data is too short: {family.name!r} needs at least {needed} {what}, and has {len(values)}")
+
+def read_aligned(inputs: Inputs) -> Inputs:
+    """Arrays of one length, for a single sample."""
+    name, data = next(iter(inputs.observed.items()))
+    first, index = read_one(name, data), getattr(data, "index", None)
+
+    def read(own: str, value: Any) -> Floats:
+        array = first if own == name else as_floats(own, value)
+        if array.shape != first.shape and (array.ndim or own in inputs.covariates):
+            raise ValueError(f"{own} has shape {array.shape}, but {name} has {len(first):,} values")
+        if hasattr(index, "equals") and hasattr(value, "reindex") and not index.equals(value.index):  # type: ignore[union-attr]
+            if len(index.intersection(value.index)):  # type: ignore[union-attr]
+                raise ValueError(f"{own} and {name} have different indexes: align them, or pass plain arrays")
+        return np.broadcast_to(array, first.shape)
+
+    return Inputs(*({own: read(own, value) for own, value in group.items()} for group in inputs))
+
+
+def assemble(problem: Problem, inputs: Inputs, offsets: NDArray[np.int64], threshold: Any, *, strict: bool) -> Samples:
+    """Leave out missing rows, and those at or below a threshold.
+
+    A fault raises an error if ``strict``, and otherwise makes its row infinite, which is bad data to a kernel.
+    """
+    observed, extras, support = list(inputs.observed.values()), dict(inputs.extras), problem.family.support
+    x = observed[0]
+    if threshold is not None:
+        observed[0] = x = np.where((x > threshold) | np.isinf(x), x - threshold, np.nan)
+        extras |= {name: value - threshold for name, value in extras.items() if name.startswith(("interval", "trunc"))}
+    if len(observed) == 1 and not (extras or inputs.covariates):
+        return Samples(np.ascontiguousarray(x)[None], offsets)
+
+    name, faults = next(iter(inputs.observed)), np.zeros(len(x), bool)
+    kept = ~np.any(np.isnan(observed), axis=0)
+    if problem.family.whole_sample:
+        kept[:] = True
+    if "weights" in extras:
+        kept &= extras["weights"] != 0.0
+
+    def require(holds: Any, own: str, what: str, values: Floats) -> None:
+        wrong = kept & ~holds
+        if strict and wrong.any():
+            position = wrong.argmax()
+            found = "missing" if np.isnan(values[position]) else f"{values[position]:g}"
+            raise ValueError(f"{own} must be {what}, but at position {position} it is {found}")
+        faults[wrong] = True
+
+    for own, values in (*inputs.covariates.items(), *list(inputs.observed.items())[1:]):
+        require(np.isfinite(values), own, f"finite wherever {name} is present", values)
+    rows = {"floor": extras.get("truncation[0]"), "ceiling": extras.get("truncation[1]"), **extras}
+    if "weights" in extras:
+        require(
+            (rows["weights"] > 0.0) & np.isfinite(rows["weights"]),
+            "weights",
+            "finite and not negative",
+            rows["weights"],
+        )
+    low, high = _censoring_limits(x, extras, require)
+    with np.errstate(invalid="ignore"):
+        require(support.holds(*observed) | (low != high), name, support.description, x)
+        require((low < support.high) & (high > support.low) | (low == high), name, "within the support", x)
+        for side, own, inside in (("floor", 0, np.greater_equal), ("ceiling", 1, np.less_equal)):
+            if rows[side] is not None:
+                rows[side] = np.where(np.isnan(rows[side]), (-np.inf, np.inf)[own], rows[side])
+                require(inside((high, low)[own], rows[side]), name, f"within truncation[{own}]", x)
+    if problem.structure.censoring == INTERVAL:
+        rows["low"], rows["high"], observed[0] = within_truncation(problem, low, high, rows["floor"], rows["ceiling"])
+    require(np.isfinite(observed[0]), name, "finite", x)
+
+    columns = np.array([*observed, *(rows[own] for own in problem.structure.extras), *inputs.covariates.values()])
+    columns[0, faults] = np.inf
+    columns[1:, faults] = 1.0
+    if not kept.all():
+        columns, offsets = columns.compress(kept, axis=1), np.r_[0, np.cumsum(kept)][offsets]
+    return spoil_one_sided(problem, Samples(columns, offsets), strict=strict)
+
+
+def _censoring_limits(x: Floats, extras: dict[str, Floats], require: Callable[..., None]) -> tuple[Floats, Floats]:
+    low = high = x
+    if "interval_end" in extras:
+        high = np.where(np.isnan(extras["interval_end"]), x, extras["interval_end"])
+        require(high >= x, "interval_end", "at least the value in data", high)
+    for name in sorted(extras.keys() & {"censored", "left_censored"}):
+        marked = extras[name] == 1.0
+        require(marked | (extras[name] == 0.0), name, "True or False", extras[name])
+        require(~marked | (low == high), name, "False for a value that is censored in another way", extras[name])
+        low, high = (
+            (low, np.where(marked, np.inf, high)) if name == "censored" else (np.where(marked, -np.inf, low), high)
+        )
+    return low, high
+
+
+def within_truncation(problem: Problem, low: Floats, high: Floats, floor: Any, ceiling: Any) -> tuple[Floats, ...]:
+    """Intervals cut to the range that could be seen, and a finite value in each for the starts to work from."""
+    support = problem.family.support
+    low = low if floor is None else np.maximum(low, floor)
+    high = high if ceiling is None else np.minimum(high, ceiling)
+    left, right = np.maximum(low, support.low), np.minimum(high, support.high)
+    with np.errstate(invalid="ignore"):
+        return low, high, np.where(np.isinf(left), right, np.where(np.isinf(right), left, 0.5 * left + 0.5 * right))
+
+
+def column_of(problem: Problem, columns: Floats, name: str) -> Any:
+    """One of the structure's extra columns, or None."""
+    extras = problem.structure.extras
+    return columns[len(problem.family.columns) + extras.index(name)] if name in extras else None
+
+
+def limits_of(problem: Problem, columns: Floats) -> tuple[Floats, Floats]:
+    """The interval that holds each observation."""
+    if problem.structure.censoring == INTERVAL:
+        return column_of(problem, columns, "low"), column_of(problem, columns, "high")
+    censored = column_of(problem, columns, "censored")
+    return columns[0], columns[0] if censored is None else np.where(censored, np.inf, columns[0])
+
+
+def spoil_one_sided(problem: Problem, samples: Samples, *, strict: bool = False) -> Samples:
+    """Mark as bad data the samples whose values are all censored on one side."""
+    if problem.structure.censoring and samples.columns.size:
+        (low, high), support = limits_of(problem, samples.columns), problem.family.support
+        hopeless = (samples.totals(high < support.high) == 0) | (samples.totals(low > support.low) == 0)
+        if strict and hopeless.any():
+            raise ValueError("every value is censored on the same side, so the likelihood has no maximum: no estimate")
+        samples.columns[0, np.broadcast_to(samples.to_rows(hopeless), len(low))] = np.inf
+    return samples
+
+
+def explain_bad_data(problem: Problem, name: str, given: Floats, columns: Floats, threshold: float | None) -> None:
+    """Raise the error for a sample that a kernel has refused."""
+    family, missing = problem.family, np.isnan(given)
+    for position in np.flatnonzero(np.isinf(given))[:1]:
+        if not problem.structure.censoring:
+            raise ValueError(
+                f"{name} must be finite, but {name}[{position}] is infinite; mark a missing value with NaN"
+            )
+    if missing.all():
+        raise ValueError(f"{name} is empty once its {len(given):,} missing values are left out")
+    if family.whole_sample and missing.any():
+        raise ValueError(
+            f"{name}[{missing.argmax()}] is missing, and a whole-sample model cannot leave it out without joining "
+            "its neighbours: fill it in, and mark it in another column"
+        )
+    if threshold is not None and np.nanmax(given) <= threshold:
+        raise ValueError(f"threshold {threshold:g} is not below the largest value in the data, {np.nanmax(given):g}")
+    values, what = columns[0][~np.isnan(columns[0])], "values" if threshold is None else "values above the threshold"
+    if len(values) < problem.needed:
+        needs = f"needs at least {problem.needed} {what}, and has {len(values)}"
+        raise ValueError(f"{name} is too short: {family.name!r} {needs}")
+    if len(columns) == 1 and threshold is None:
+        for position in np.flatnonzero(~(family.support.holds(given) | missing))[:1]:
+            found = f"{name}[{position}] is {given[position]:g}"
+            raise ValueError(f"{name} for {family.name!r} must be {family.support.description}, but {found}")
     least, largest = float(values.min()), float(values.max())
-    if family is GPD and least < 0.0:
-        raise ValueError(f"data holds the negative value {least:g}: give a threshold, or give the excesses over one")
-    if largest - least == np.inf:
-        raise ValueError("data spans more than the largest floating-point number: rescale it")
-    if largest - least <= 2.0 * np.spacing(abs(largest)):
-        raise ValueError(f"data is constant (all {what} are equal), and {family.name!r} needs some spread")
-    return values, Record(len(values), present, given - present, threshold, obs_per_year)
+    if largest - least <= 2.0 * EPSILON * abs(largest):
+        raise ValueError(f"{name} is constant (all {what} are equal), and {family.name!r} needs some spread")
+    raise ValueError(f"{name} spans more than floating-point numbers can hold: rescale it")

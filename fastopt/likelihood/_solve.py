@@ -1,82 +1,259 @@
-"""Calls into the fitting kernel: one given sample, or many simulated ones."""
+"""Calls into the fitting kernel, and what they return in the user's terms."""
 
-import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compile.cache import load
-from .._kernels.extreme_starts import SPREAD
-from .._kernels.maximum_likelihood import fit_block, workspace_size
-from .._kernels.newton import point_size
-from .._kernels.status import Status
-from .._run.blocks import private_memory, run_interruptibly, run_tasks
-from .._run.seeds import philox_key
-from ._families import Family
+from .._kernels import task
+from .._kernels.newton import FAR
+from .._run.blocks import private_memory
+from ._problem import Problem
+from ._sample import Floats, Samples, column_of
 
-_BRIEF_SAMPLE = 5000  # Even the thorough search of a sample this size is over at once.
-_NOTHING = np.zeros(0)
+NO_GUESS = np.zeros((0, 0))
+_COLLINEAR = 1e-10  # Of a covariate's spread, what must be left once the others are taken out.
 
 
-class Solution(NamedTuple):
-    """``information`` is for the parameters divided by ``units``, so it neither overflows nor underflows."""
+class Batch(NamedTuple):
+    """Samples with orthonormal covariates, and weights whose mean is 1.
 
-    estimates: NDArray[np.float64]
-    loglik: float
-    status: Status
-    information: NDArray[np.float64]
-    units: NDArray[np.float64]
+    ``maps`` turn each sample's coefficients into the user's, and ``weights`` are the mean weights that it had.
+    """
 
-
-def _kernel(family: Family, method: str) -> Callable[..., None]:
-    by_simplex = method == "nelder-mead"
-    return functools.partial(
-        load(fit_block), family.functions, *family.bounds, by_simplex, family.shifts, family.powers
-    )
+    columns: Floats
+    offsets: NDArray[np.int64]
+    maps: Floats | None = None
+    weights: Floats | None = None
 
 
-def fit_sample(family: Family, method: str, values: NDArray[np.float64]) -> Solution:
-    n, size = len(values), len(family.parameters)
-    sample, work = np.zeros(family.likelihood.sample_size(n)), np.zeros(workspace_size(size))
-    sample[:n] = values
-    estimates, statuses = np.empty((size, 1)), np.zeros(1, np.int8)
-    run = functools.partial(
-        _kernel(family, method), _NOTHING, _NOTHING, 0.0, 1.0, 0, 0, estimates, statuses, n, sample, work
-    )
-    run_interruptibly(lambda stop: run(stop, 0, 1), brief=n <= _BRIEF_SAMPLE)
+def condition(problem: Problem, samples: Samples) -> Batch:
+    if not (problem.has_covariates or problem.structure.weighted):
+        return Batch(*samples)
+    columns, maps, weights = samples.columns.copy(), None, None
+    sizes, shares = np.maximum(np.diff(samples.offsets), 1), column_of(problem, samples.columns, "weights")
+    if shares is not None:
+        weights = samples.totals(shares) / sizes
+        column_of(problem, columns, "weights")[:] = shares = shares / samples.to_rows(weights)
+    if problem.has_covariates:
+        maps = np.tile(np.eye(problem.size), (len(sizes), 1, 1))
 
-    status, spread = Status(statuses[0]), work[point_size(size) + SPREAD]
-    loglik = -float(work[size] + n * np.log(spread)) if status.success else np.nan
-    information = work[2 * size + 1 : point_size(size)].reshape(size, size)
-    return Solution(estimates[:, 0], loglik, status, information, spread**family.powers)
+        def mean(values: Any) -> Floats:
+            return samples.totals(values if shares is None else values * shares) / sizes
+
+        for predictor in problem.predictors:
+            coefficients = range(predictor.first, predictor.coefficients.stop)
+            pairs = zip(coefficients, (None, *(columns[i] for i in predictor.columns)), strict=True)
+            _orthonormalise([pair for pair in pairs if not problem.held[pair[0]]], maps, mean, samples.to_rows)
+    return Batch(columns, samples.offsets, maps, weights)
 
 
-def fit_replicates(
-    family: Family,
-    method: str,
-    params: dict[str, float],
-    n: int,
-    count: int,
-    seed: int,
-    workers: int,
-    progress: bool | None,
-) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
-    """Estimates, with a row for each parameter, and statuses."""
-    size = len(params)
-    estimates, statuses = np.empty((size, count)), np.zeros(count, np.int8)
-    # Simulated in standard form, so that a large offset costs the replicates no digits.
-    truth = np.array([{"loc": 0.0, "scale": 1.0}.get(name, value) for name, value in params.items()])
-    model = family.simulator.handle, truth, params.get("loc", 0.0), params["scale"], *philox_key(seed)
-    run = functools.partial(_kernel(family, method), *model, estimates, statuses, n)
+def _orthonormalise(basis: list[tuple[int, Any]], maps: Floats, mean: Callable[..., Any], to_rows: Any) -> None:
+    """Gram-Schmidt, twice over, for each sample. A column of None is the intercept's. A dependent one becomes 0."""
+    for place, (j, column) in enumerate(basis):
+        if column is None:
+            continue
+        size = mean(np.abs(column))
+        size[size == 0.0] = 1.0
+        unit = np.exp2(-np.frexp(size)[1])  # A power of two, which costs a large offset no digits.
+        column *= to_rows(unit)
+        maps[:, :, j] *= unit[:, None]
+        floor = np.full_like(size, 1e-15)
+        for turn in range(2):
+            for i, other in basis[:place]:
+                overlap = mean(column if other is None else column * other)
+                column -= to_rows(overlap) if other is None else to_rows(overlap) * other
+                maps[:, :, j] -= overlap[:, None] * maps[:, :, i]
+                if turn == 0 and i == basis[0][0]:
+                    floor += _COLLINEAR * np.sqrt(mean(column * column) + (other is not None))
+        left = np.sqrt(mean(column * column))
+        dependent = left <= floor
+        column *= to_rows(np.where(dependent, 0.0, 1.0 / np.maximum(left, floor)))
+        maps[:, :, j] /= np.where(dependent, 1.0, left)[:, None]
+        for i, _ in basis[:place]:  # Rounding must not make an innocent coefficient look involved.
+            maps[dependent & (np.abs(maps[:, i, j]) < 1e-9 * np.abs(maps[:, i, :j]).max(axis=1)), i, j] = 0.0
 
-    @contextmanager
-    def worker(stop: NDArray[np.int64]) -> Iterator[Callable[[int, int], None]]:
-        yield functools.partial(
-            run, private_memory(family.likelihood.sample_size(n)), private_memory(workspace_size(size)), stop
+
+def from_user(problem: Problem, maps: Floats | None, values: Floats) -> Floats:
+    """Rows of the user's coefficients, as the kernel takes them."""
+    if problem.orthogonal:
+        return np.column_stack(problem.orthogonal[2](*values.T))
+    if maps is None:
+        return np.ascontiguousarray(values)
+    with np.errstate(invalid="ignore"):
+        finite = np.nan_to_num(values, nan=np.nan, posinf=FAR)
+        return np.ascontiguousarray(np.linalg.solve(maps, np.broadcast_to(finite, maps.shape[:2])[..., None])[..., 0])
+
+
+def to_user(problem: Problem, maps: Floats | None, values: Any) -> Any:
+    if problem.orthogonal:
+        return np.column_stack(problem.orthogonal[1](*values.T))
+    if maps is None:
+        return values
+    at_infinity = np.isinf(values)  # Only a parameter without covariates can be.
+    return np.where(at_infinity, values, (maps @ np.where(at_infinity, 0.0, values)[..., None])[..., 0])
+
+
+class Solutions:
+    """The kernel's rows of results. Every array has a row for each sample."""
+
+    def __init__(self, problem: Problem, rows: Floats, status: NDArray[np.int8], batch: Batch) -> None:
+        self.problem, self.rows, self.status = problem, rows, status
+        self.maps, self.weights = batch.maps, batch.weights
+
+    @property
+    def internal(self) -> Floats:
+        return self.rows[:, task.ESTIMATES : task.ESTIMATES + self.problem.size]
+
+    @property
+    def standard(self) -> Floats:
+        """Where the search ended, in the units of the standardised sample."""
+        return self.rows[:, task.ESTIMATES + self.problem.size :][:, : self.problem.size]
+
+    @property
+    def estimates(self) -> Floats:
+        return to_user(self.problem, self.maps, self.internal)
+
+    @property
+    def supremum(self) -> Floats:
+        """The log-likelihood; or, for one that only nears a limit, that limit."""
+        return self.rows[:, task.LOGLIK] if self.weights is None else self.rows[:, task.LOGLIK] * self.weights
+
+    @property
+    def units(self) -> Floats:
+        return np.where(self.problem.table[task.POWER], self.rows[:, task.SPREAD, None], 1.0)
+
+    @property
+    def origins(self) -> Floats:
+        table, rows = self.problem.table, self.rows
+        return table[task.SHIFT] * rows[:, task.CENTRE, None] + table[task.LOG_SHIFT] * np.log(
+            rows[:, task.SPREAD, None]
         )
 
-    run_tasks(worker, count, workers=workers, progress=progress, unit="replicates", interruptible=n <= _BRIEF_SAMPLE)
-    return estimates, statuses
+    @cached_property
+    def jacobian(self) -> Floats:
+        """The derivatives of the user's coefficients in the standard ones."""
+        problem, units = self.problem, self.units
+        if problem.orthogonal:
+            steps = 1e-20 * self.internal
+            nudged = [to_user(problem, None, self.internal + 1j * steps * axis) for axis in np.eye(problem.size)]
+            return np.stack(nudged, axis=2).imag * (units / steps)[:, None]
+        return (np.eye(problem.size) if self.maps is None else self.maps) * units[:, None]
+
+    @cached_property
+    def _swept(self) -> tuple[Floats, Floats]:
+        """The covariance of the standard coefficients, and their null vectors as columns."""
+        size, mask = self.problem.size, self.rows[:, task.NULL].astype(np.int64)
+        matrix = self.rows[:, task.ESTIMATES + 2 * size :].reshape(-1, size, size)
+        null = (mask[:, None, None] >> np.arange(size)) & 1 == 1
+        covariance = np.where(mask[:, None, None] < 0, np.nan, np.where(null, 0.0, matrix))
+        covariance = covariance if self.weights is None else covariance / self.weights[:, None, None]
+        return covariance, np.where(null & (mask[:, None, None] >= 0), matrix, 0.0)
+
+    @property
+    def standard_covariance(self) -> Floats:
+        return self._swept[0]
+
+    @property
+    def unidentified(self) -> NDArray[np.bool_]:
+        if not (self.rows[:, task.NULL] > 0).any():
+            return np.zeros((len(self.rows), self.problem.size), bool)
+        null = self._swept[1]
+        return (np.abs(self.jacobian @ null) > 1e-7 * (np.abs(self.jacobian) @ np.abs(null))).any(axis=2)
+
+    @property
+    def on_bound(self) -> NDArray[np.bool_]:
+        table, values = self.problem.table, self.internal
+        return ((values == table[task.LOWER]) | (values >= table[task.UPPER])) & ~self.problem.held
+
+    @property
+    def se(self) -> Floats:
+        size = self.problem.size
+        if self.maps is None and not self.problem.orthogonal:
+            diagonal = self.rows[:, task.ESTIMATES + 2 * size :: size + 1]
+            scales, variances = self.units, diagonal if self.weights is None else diagonal / self.weights[:, None]
+        else:
+            scales, scaled = self._scaled_covariance
+            variances = scaled.diagonal(axis1=1, axis2=2)
+        return np.where(self.unidentified | self.on_bound, np.nan, scales * np.sqrt(np.abs(variances)))
+
+    @property
+    def cov(self) -> Floats:
+        scales, scaled = self._scaled_covariance
+        scales = np.where(np.isnan(self.se), np.nan, scales)
+        return 0.5 * (scaled + scaled.transpose(0, 2, 1)) * (scales[:, :, None] * scales[:, None])
+
+    @property
+    def _scaled_covariance(self) -> tuple[Floats, Floats]:
+        """In two factors, so that standard errors survive units whose squares would overflow."""
+        scales = np.abs(self.jacobian).max(axis=2)
+        rates = self.jacobian / scales[:, :, None]
+        return scales, rates @ self._swept[0] @ rates.transpose(0, 2, 1)
+
+    def delta_se(self, function: Callable[[Any], Any], *, analytic: bool) -> Floats:
+        """The standard error of a function of the user's coefficients, which it gets as rows of arrays.
+
+        An ``analytic`` one takes a complex step (Squire and Trapp, 1998), which subtracts nothing.
+        """
+        (covariance, null), estimates = self._swept, self.estimates
+        known = np.isfinite(covariance).all(axis=(1, 2))
+        errors = np.sqrt(np.abs(np.nan_to_num(covariance.diagonal(axis1=1, axis2=2))))
+        errors[errors == 0.0] = 1.0
+        values, vectors = np.linalg.eigh(np.nan_to_num(covariance) / errors[:, :, None] / errors[:, None])
+
+        def slopes(directions: Floats) -> Floats:
+            steps = 1e-4 * (self.jacobian @ directions).T
+            with np.errstate(all="ignore"):
+                if analytic:
+                    return np.array([function(estimates.T + 1e-6j * step).imag for step in steps]) * 1e10
+                return np.array([function(estimates.T + step) - function(estimates.T - step) for step in steps]) * 5e3
+
+        se = np.hypot.reduce(slopes(errors[:, :, None] * vectors * np.sqrt(np.abs(values))[:, None]), axis=0)
+        if null.any():
+            known &= np.abs(slopes(null)).max(axis=0) <= 1e-4 * se
+        return np.where(known, np.abs(se), np.nan)
+
+
+class Solver:
+    """One thread's memory, and the kernel call."""
+
+    def __init__(self, problem: Problem, stop: NDArray[np.int64]) -> None:
+        self.problem, self.stop = problem, stop
+        self.work, self.sample = private_memory(problem.work_size), np.zeros(0)
+
+    def __call__(
+        self, batch: Batch, settings: NDArray[np.int64], guesses: Floats = NO_GUESS, **options: Any
+    ) -> Solutions:
+        size = self.problem.likelihood.sample_size(int(np.diff(batch.offsets).max()))
+        if len(self.sample) < size:
+            self.sample = self.problem.set_up(private_memory(size))
+        return solve(self.problem, batch, settings, guesses, self.sample, self.work, self.stop, **options)
+
+
+def solve(
+    problem: Problem,
+    batch: Batch,
+    settings: NDArray[np.int64],
+    guesses: Floats,
+    sample: Floats,
+    work: Floats,
+    stop: NDArray[np.int64],
+    *,
+    in_full: bool = True,
+    table: Floats | None = None,
+    simulated: range | None = None,
+    key: tuple[Any, Any] = (np.uint64(0), np.uint64(0)),
+) -> Solutions:
+    """Fit each sample of the batch; or the ``simulated`` replicates that have the design of its one sample."""
+    size, count = problem.size, len(simulated) if simulated else len(batch.offsets) - 1
+    rows, status = (
+        np.empty((count, task.ESTIMATES + (size * (2 + size) if in_full else size))),
+        np.zeros(count, np.int8),
+    )
+    functions, first = (problem.simulating_functions, simulated.start) if simulated else (problem.functions, 0)
+    table = problem.table if table is None else table
+    columns, offsets = batch.columns, batch.offsets
+    problem.kernel(functions, table, settings, columns, offsets, guesses, *key, first, rows, status, sample, work, stop)
+    return Solutions(problem, rows, status, batch)

@@ -1,0 +1,90 @@
+"""The search for a plain GEV or GPD: one descent, then the profile of the shape, then the edge."""
+
+import numpy as np
+
+from . import rough, shape_scan
+from .extreme_starts import LARGEST, SUMMARY_SIZE
+from .jit import Pointer, inline, kernel, short_loops
+from .many_starts import ROUGH
+from .newton import SAFEGUARDS, Likelihood, hessian_of, newton, point_size
+from .pointers import call, copy, shift
+from .shape_scan import keep_if_better, scan
+from .status import BOUNDARY, CONVERGED, STALLED, UNBOUNDED
+from .task import EDGE, QUICK, SCREENED, SIMPLEX, START, USE_GUESS, WIDEN, Task, function, wants
+
+# A first answer stands without a scan only for a sample and a descent as ordinary as this.
+_ORDINARY_SIZE = 30
+_ORDINARY_SHAPES = -0.7, 1.5
+_ORDINARY_SAFEGUARDS = 3
+
+# Data from outside the family, such as a mixture, can have two maxima and still descend in the ordinary way.
+# It is spared the scan only if agreement with the L-moment estimate shows a good fit.
+_LONG_SAMPLE = 2000
+_AGREEMENT = 0.03
+_SQUARED_ERRORS = 4.0
+
+
+@inline
+def workspace_size(size: int) -> int:
+    return point_size(size) + size + SUMMARY_SIZE + shape_scan.workspace_size(size) + rough.workspace_size(size)
+
+
+@inline
+def _squared_errors(best: Pointer, start: Pointer, size: int) -> float:
+    short_loops()
+    total = 0.0
+    for i in range(size):
+        for j in range(size):
+            total += (best[i] - start[i]) * hessian_of(best, size)[i * size + j] * (best[j] - start[j])
+    return total
+
+
+@kernel
+def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
+    """The best regular optimum, or failing that the edge."""
+    size = model.size
+    other, start = work, shift(work, point_size(size))
+    summary, work = shift(start, size), shift(start, size + SUMMARY_SIZE)
+    summary[LARGEST] = task.largest
+    call(function(task.functions, START), start, model.n, task.data, summary)
+
+    copy(start, best, size)
+    if wants(task, SIMPLEX):
+        rough.simplex_search(model, best, 0, 1e-5, 0, work)
+    model.tally[SAFEGUARDS] = 0
+    if newton(model, best, 0, 0, 0.0) != CONVERGED:
+        best[size] = np.inf
+    elif (
+        model.n >= _ORDINARY_SIZE
+        and _ORDINARY_SHAPES[0] < best[size - 1] < _ORDINARY_SHAPES[1]
+        and model.tally[SAFEGUARDS] <= _ORDINARY_SAFEGUARDS
+        and (
+            wants(task, QUICK)
+            or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT)
+            or (wants(task, SCREENED) and _squared_errors(best, start, size) < _SQUARED_ERRORS)
+        )
+    ):
+        return CONVERGED
+
+    if wants(task, USE_GUESS):
+        copy(task.guess, other, size)
+        keep_if_better(model, other, best)
+    reached_bound, improving, lowest = scan(model, function(task.functions, WIDEN), summary, start, best, work)
+    if best[size] < np.inf:
+        return CONVERGED
+    at_edge = call(function(task.functions, EDGE), other, model.n, task.data, summary)
+    if reached_bound and at_edge <= lowest:
+        copy(other, best, size)
+        for i in range(size, point_size(size)):
+            best[i] = at_edge if i == size else np.nan
+        return BOUNDARY + ROUGH
+
+    copy(start, other, size)
+    rough.simplex_search(model, other, 0, 1e-5, 0, work)
+    keep_if_better(model, other, best)
+    if best[size] < np.inf:
+        return CONVERGED
+    copy(other, best, size)
+    best[size] = -np.inf
+    collapsed = best[size - 2] < 1e-12 * start[size - 2]  # The scale, onto tied values.
+    return UNBOUNDED if improving or collapsed else STALLED

@@ -1,0 +1,57 @@
+"""The Laplace estimate, from a median found by counting: no copy, no sort, and vector instructions."""
+
+from .jit import Pointer, kernel, summing
+from .pointers import as_integers, bits_to_float, float_to_bits
+from .samples import extremes, moments, ordered
+
+
+@kernel
+def _split(values: Pointer, n: int, pivot: float) -> tuple[int, float, float]:
+    """How many values are at most ``pivot``, the largest of them, and the least of the others."""
+    bits, key, end = as_integers(values), ordered(float_to_bits(pivot)), (1 << 63) - 1
+    count, below, above = 0, -end, end
+    for i in range(n):
+        own = ordered(bits[i])
+        mask = -int(own <= key)
+        count -= mask
+        below, above = max(below, (own & mask) | (-end & ~mask)), min(above, (own & ~mask) | (end & mask))
+    return count, bits_to_float(ordered(below)), bits_to_float(ordered(above))
+
+
+@summing
+def _mean_distance(values: Pointer, n: int, centre: float) -> float:
+    total = 0.0
+    for i in range(n):
+        total += abs(values[i] - centre)
+    return total / n
+
+
+@kernel
+def _median(values: Pointer, n: int) -> float:
+    """Secant steps on the count, inside a bracket of data values, with bisection when they are slow."""
+    low, high = extremes(values, n)
+    pivot, spread = moments(values, min(n, 4096))
+    slope, before, wanted = 0.6 * n / spread, -1, 0.5 * n
+    last = pivot
+    for turn in range(1000):
+        if low == high:
+            break
+        if not low <= pivot < high or (turn > 8 and turn & 1):
+            pivot = bits_to_float(ordered((ordered(float_to_bits(low)) >> 1) + (ordered(float_to_bits(high)) >> 1)))
+            pivot = pivot if turn & 2 else 0.5 * (low + high)
+            pivot = pivot if low <= pivot < high else low
+        count, below, above = _split(values, n, pivot)
+        if count == wanted:
+            return 0.5 * (below + above)
+        low, high = (above, high) if count < wanted else (low, below)
+        if before >= 0 and abs(count - before) > 3:
+            slope = (count - before) / (pivot - last)
+        last, before = pivot, count
+        pivot = max(low, min(pivot + (wanted - count) / slope, high - 1e-15 * abs(high)))
+    return low
+
+
+def laplace_estimate(theta: Pointer, n: int, values: Pointer, summary: Pointer) -> float:
+    theta[0] = _median(values, n)
+    theta[1] = _mean_distance(values, n, theta[0])
+    return 0.0

@@ -1,0 +1,203 @@
+"""Read the arguments that ``fit`` and ``fit_many`` share, and pose the problem that they describe."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import as_floats, check_choice, check_count, check_number
+from ._families import BINOMIAL, FAMILIES, GPD
+from ._family import Family, Parameter
+from ._model import Model
+from ._problem import MAX_COEFFICIENTS, MAX_STARTS, Problem, pose
+from ._structure import INTERVAL, LINKS, RIGHT, Structure, linked_bounds, through_link
+
+
+class Options(NamedTuple):
+    covariates: Any = None
+    links: Any = None
+    weights: Any = None
+    trials: Any = None
+    censored: Any = None
+    left_censored: Any = None
+    interval_end: Any = None
+    truncation: Any = None
+    fixed: Any = None
+    starts: Any = None
+    method: Any = None
+
+
+class Inputs(NamedTuple):
+    """What has a value for each observation, as the user gave it, under the name that errors use."""
+
+    observed: dict[str, Any]
+    extras: dict[str, Any]
+    covariates: dict[str, Any]
+
+
+def read_family(family: Any) -> Family:
+    if isinstance(family, Model):
+        return family._family()
+    if callable(family):
+        raise TypeError("family must be the name of a family, or a function decorated with @fastopt.model(...)")
+    return FAMILIES[check_choice("family", family, FAMILIES)]
+
+
+def check_threshold(family: Family, threshold: Any) -> None:
+    if threshold is not None and family is not GPD:
+        raise ValueError(f"threshold applies to the 'gpd' family, not to {family.name!r}")
+
+
+def read_inputs(family: Family, data: Any, options: Options, *, many: bool = False) -> tuple[Problem, Inputs]:
+    observed, extras = _read_columns(family, data, options.trials), _read_extras(family, options)
+    by_parameter = _by_parameter(family, "covariates", options.covariates)
+    chosen = _by_parameter(family, "links", options.links)
+    names, links, slopes, covariates = [], [], [], {}
+    for parameter in family.parameters:
+        own = _read_covariates(parameter.name, by_parameter.get(parameter.name), many)
+        if parameter.name in chosen and not own:
+            raise ValueError(f"links names {parameter.name!r}, which has no covariates")
+        links.append(_read_link(parameter, chosen.get(parameter.name)) if own else "identity")
+        names += [parameter.name, *own]
+        slopes.append(len(own))
+        covariates |= own
+    if len(names) > MAX_COEFFICIENTS:
+        raise ValueError(f"the model has {len(names)} parameters and slopes, and the limit is {MAX_COEFFICIENTS}")
+
+    censoring = (
+        INTERVAL if extras.keys() & {"left_censored", "interval_end"} else RIGHT if "censored" in extras else None
+    )
+    truncation = tuple(side for side, name in _SIDES.items() if name in extras)
+    structure = Structure(tuple(links), tuple(slopes), censoring, truncation, "weights" in extras)
+    starts = None if options.starts is None else check_count("starts", options.starts, most=MAX_STARTS)
+    method = "newton" if options.method is None else check_choice("method", options.method, ("newton", "nelder-mead"))
+    problem = pose(family, structure, tuple(names), (), starts, method)
+    if options.fixed is not None:
+        problem = pose(family, structure, problem.names, read_values(problem, "fixed", options.fixed), starts, method)
+    return problem, Inputs(observed, extras, covariates)
+
+
+_SIDES = {"floor": "truncation[0]", "ceiling": "truncation[1]"}
+
+
+def read_values(problem: Problem, argument: str, values: Any) -> tuple[tuple[str, float], ...]:
+    """Named values of coefficients, each within its bounds."""
+    if not hasattr(values, "items"):
+        raise TypeError(f"{argument} must map names of parameters to values, not be a {type(values).__name__}")
+    bounds = {p.parameter.name: linked_bounds(p) for p in problem.predictors if not p.columns}
+    pairs = []
+    for name, value in values.items():
+        if name not in problem.names:
+            raise ValueError(f"{argument} names {name!r}, but the parameters are {', '.join(problem.names)}")
+        low, high = bounds.get(name, (-math.inf, math.inf))
+        value = high if value == math.inf > high >= 1e30 else check_number(f"{argument}[{name!r}]", value)
+        if not low <= value <= high:
+            raise ValueError(f"{argument}[{name!r}] is {value:g}, outside its bounds [{low:g}, {high:g}]")
+        pairs.append((name, value))
+    return tuple(sorted(pairs))
+
+
+def read_start(problem: Problem, start: Any, *, natural: bool = False) -> NDArray[np.float64]:
+    """Every coefficient, with zero for the slopes that are not named. ``natural`` values go through their links."""
+    own = [predictor.parameter.name for predictor in problem.predictors]
+    if not hasattr(start, "items"):
+        free = [name for name, held in zip(problem.names, problem.held, strict=True) if not held]
+        values = list(np.atleast_1d(start))
+        fitting = [names for names in ([own] if natural else [problem.names, free]) if len(names) == len(values)]
+        if not fitting:
+            raise ValueError(f"start has {len(values)} values, but the parameters are {', '.join(problem.names)}")
+        start = dict(zip(fitting[0], values, strict=True))
+    named = dict(read_values(problem, "start", start))
+    for predictor, name in zip(problem.predictors, own, strict=True):
+        if natural and name in named:
+            named[name] = through_link(predictor.link, named[name])
+    named |= dict(problem.fixed)
+    for missing in (name for name in own if name not in named):
+        raise ValueError(f"start has no value for {missing!r}")
+    return np.array([named.get(name, 0.0) for name in problem.names])
+
+
+def _is_table(value: Any) -> bool:
+    """A mapping, a data frame, an xarray dataset or a structured array."""
+    return bool(_keys(value))
+
+
+def _keys(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        return list(value)
+    return list(value.columns if hasattr(value, "columns") else getattr(getattr(value, "dtype", 0), "names", 0) or ())
+
+
+def _read_columns(family: Family, data: Any, trials: Any) -> dict[str, Any]:
+    if (trials is None) == (family is BINOMIAL):
+        raise ValueError("the 'binomial' family needs trials=, and no other family takes it")
+    if family is BINOMIAL:
+        return {"data": data, "trials": trials}
+    names = family.columns
+    if family.model is not None and _is_table(data) and (len(names) > 1 or names[0] in _keys(data)):
+        for missing in (name for name in names if name not in _keys(data)):
+            raise ValueError(f"data has no column {missing!r}, which {family.name} takes; it has {_keys(data)}")
+        return {f"data[{name!r}]": data[name] for name in names}
+    if len(names) == 1:
+        return {"data": data}
+    if not isinstance(data, tuple | list) or len(data) != len(names):
+        raise ValueError(f"{family.name} takes the columns {', '.join(names)}: give a tuple, mapping or data frame")
+    return {f"data[{i}]": column for i, column in enumerate(data)}
+
+
+def _read_extras(family: Family, options: Options) -> dict[str, Any]:
+    extras = {name: getattr(options, name) for name in ("censored", "left_censored", "interval_end")}
+    if options.truncation is not None:
+        if not isinstance(options.truncation, tuple | list) or len(options.truncation) != 2:
+            raise ValueError("truncation must be a pair (low, high), each a number, an array or None")
+        extras |= dict(zip(_SIDES.values(), options.truncation, strict=True))
+    extras = {name: value for name, value in extras.items() if value is not None}
+    if extras and family.log_tails is None:
+        name = next(iter(extras)).partition("[")[0]
+        advice = ": give the model a column for it, and use np.where" if family.model else ""
+        raise ValueError(f"{name} applies to the built-in continuous families, not to {family.name!r}{advice}")
+    if options.weights is not None:
+        if family.whole_sample:
+            raise ValueError("weights need a sum of independent terms: give a whole-sample model a column for them")
+        extras["weights"] = options.weights
+    return extras
+
+
+def _by_parameter(family: Family, argument: str, value: Any) -> Mapping[str, Any]:
+    names = [parameter.name for parameter in family.parameters]
+    if value is not None and not isinstance(value, Mapping):
+        raise TypeError(f"{argument} must be a mapping from names of parameters, such as {{{names[0]!r}: ...}}")
+    for name in value or ():
+        if name not in names:
+            raise ValueError(f"{argument} names {name!r}, but the parameters of {family.name} are {', '.join(names)}")
+    return value or {}
+
+
+def _read_covariates(parameter: str, value: Any, many: bool) -> dict[str, Any]:
+    if value is None or (isinstance(value, Mapping) and not value):
+        return {}
+    if _is_table(value):
+        pairs = [(key, value[key]) for key in _keys(value)]
+    elif not many and (array := as_floats(f"covariates[{parameter!r}]", value)).ndim == 2:
+        pairs = [(f"x{i}", column) for i, column in enumerate(array.T)]
+    else:
+        pairs = [(getattr(value, "name", None) or "x0", value)]
+    own = {f"{parameter}.{key}": column for key, column in pairs}
+    if len(own) < len(pairs):
+        raise ValueError(f"the covariates of {parameter!r} repeat a name")
+    return own
+
+
+def _read_link(parameter: Parameter, link: Any) -> str:
+    if link is None:
+        return (
+            "logit" if 0.0 <= parameter.low < parameter.high == 1.0 else "log" if parameter.low >= 0.0 else "identity"
+        )
+    link = check_choice("link", link, LINKS)
+    if link != "identity" and (
+        parameter.high <= 0.0 or (link == "logit" and not 0 <= parameter.low < parameter.high <= 1)
+    ):
+        raise ValueError(f"the {link} link does not suit the bounds of {parameter.name!r}")
+    return link

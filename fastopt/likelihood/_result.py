@@ -1,0 +1,264 @@
+"""A fitted distribution, and what follows from it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import as_floats, check_choice, check_count, check_number
+from .._kernels import task
+from .._kernels.status import Status
+from .._report import Tabular, warn
+from .._run.seeds import resolve_seed
+from ._bootstrap import Bootstrap, run_bootstrap
+from ._designs import Simulation
+from ._profile import Profiler
+from ._quantities import Interval, Quantity, ReturnLevel, read_quantity, return_levels
+from ._record import Record
+from ._replicates import Run
+from ._sample import MAX_OBSERVATIONS, Floats
+from ._solve import Solutions
+
+_IRREGULAR_SHAPE = -0.5  # Smith (1985), Biometrika 72(1): below this the estimates are not asymptotically normal.
+_IRREGULAR = "shape is below -0.5, where standard errors and intervals from the likelihood are not valid"
+_FAILURES = {
+    Status.UNBOUNDED: "the likelihood has no regular maximum, and keeps rising as a parameter collapses or runs away",
+    Status.NOT_FINITE: "the likelihood is not finite at any start that was tried; check the data and bounds, or give start=",
+    Status.BAD_DATA: "the data cannot be used",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Tabular):
+    """Estimates are NaN unless ``success`` is true."""
+
+    _record: Record
+    _solution: Solutions
+
+    @property
+    def family(self) -> str:
+        return self._record.problem.family.name
+
+    @property
+    def method(self) -> str:
+        return self._record.problem.method
+
+    @property
+    def params(self) -> dict[str, float]:
+        return self._by_name(self._solution.estimates[0])
+
+    @property
+    def se(self) -> dict[str, float]:
+        """From the observed information. Zero if fixed; NaN on a bound, or if not identified."""
+        return self._by_name(self._solution.se[0])
+
+    @property
+    def cov(self) -> Floats:
+        """The inverse of the observed information, in the order of ``params``."""
+        return self._solution.cov[0]
+
+    @property
+    def unidentified(self) -> tuple[str, ...]:
+        """The parameters that can change together without changing the likelihood."""
+        return self._names(self._solution.unidentified[0])
+
+    @property
+    def loglik(self) -> float:
+        return float(self._solution.supremum[0]) if self.success else math.nan
+
+    @property
+    def aic(self) -> float:
+        return 2.0 * (self._record.problem.free - self.loglik)
+
+    @property
+    def bic(self) -> float:
+        return self._record.problem.free * math.log(self._record.total_weight) - 2.0 * self.loglik
+
+    @property
+    def n(self) -> int:
+        """The observations in the likelihood: with a threshold, those above it."""
+        return self._record.n
+
+    @property
+    def n_total(self) -> int:
+        """The values present, above the threshold or not."""
+        return self._record.n_total
+
+    @property
+    def n_missing(self) -> int:
+        return self._record.n_missing
+
+    @property
+    def threshold(self) -> float | None:
+        return self._record.threshold
+
+    @property
+    def status(self) -> Status:
+        return Status(self._solution.status[0])
+
+    @property
+    def success(self) -> bool:
+        return self.status.success
+
+    @property
+    def message(self) -> str:
+        if not self.success:
+            return f"no estimate: {_FAILURES.get(self.status, 'no maximum of the likelihood could be confirmed')}"
+        if self.status == Status.FLAT:
+            return f"a maximum, but the data do not determine {', '.join(self.unidentified) or 'every parameter'}"
+        bounded = ", ".join(f"{name} = {self.params[name]:g}" for name in self._names(self._solution.on_bound[0]))
+        if self._solution.rows[0, task.NULL] < 0:
+            edge = f"at the edge {bounded}" if bounded else "at a kink or an edge of the support"
+            return f"no regular maximum; this is the best fit {edge}, and has no standard errors"
+        if bounded:
+            return f"the maximum is on the bound {bounded}"
+        return "a regular maximum of the likelihood" + (f"; {_IRREGULAR}" if self._is_irregular else "")
+
+    def confint(self, level: float = 0.95, *, method: str = "profile") -> dict[str, tuple[float, float]]:
+        """``name -> (low, high)``, from the ``"profile"`` likelihood or by the ``"wald"`` method."""
+        names = self._record.problem.names
+        intervals = self._intervals([read_quantity(self._record, name) for name in names], level, method)
+        return {name: (interval.low, interval.high) for name, interval in zip(names, intervals, strict=True)}
+
+    def interval(self, of: Any, *, level: float = 0.95, method: str = "profile") -> Interval:
+        """The interval for a parameter's name, or for any smooth function of the mapping from names to values."""
+        return self._intervals([read_quantity(self._record, of)], level, method)[0]
+
+    def return_level(
+        self, period: ArrayLike, *, level: float = 0.95, method: str = "profile", at: Mapping[str, Any] | None = None
+    ) -> ReturnLevel:
+        """The level exceeded once in ``period`` years on average, ``at`` the given values of any covariates.
+
+        With a threshold, the ``"delta"`` interval includes the uncertainty of the exceedance rate.
+        """
+        periods, quantities = return_levels(self._record, period, at)
+        return ReturnLevel.of(periods, self._intervals(quantities, level, method))
+
+    def profile(self, of: Any, *, level: float = 0.99, points: int = 61) -> tuple[Floats, Floats]:
+        """Values of a parameter or function across its interval, and the profile log-likelihood of each."""
+        self._need_estimates()
+        count = check_count("points", points, least=3, most=100_000)
+        return self._profiler.curve(read_quantity(self._record, of), _normal_quantile(level), count)
+
+    def quantile(self, probability: ArrayLike, *, at: Mapping[str, Any] | None = None) -> Any:
+        """Of the fitted distribution, before any truncation. With a threshold, of the values above it."""
+        probability = as_floats("probability", probability)
+        if not np.all((probability >= 0.0) & (probability <= 1.0)):
+            raise ValueError(f"probability must be between 0 and 1, not {probability}")
+        return self.to_scipy(at=at).ppf(probability)
+
+    def to_scipy(self, *, at: Mapping[str, Any] | None = None) -> Any:
+        """The frozen ``scipy.stats`` distribution, ``at`` the given values of any covariates or ``"trials"``."""
+        self._need_estimates()
+        values = self._record.family_values(self._record.columns_at(at), self._solution.estimates[0].tolist())
+        distribution, arguments = self._record.problem.family.scipy_form(values)
+        return (
+            distribution(*arguments)
+            if self.threshold is None
+            else distribution(arguments[0], self.threshold, arguments[2])
+        )
+
+    def simulate(self, size: int | None = None, *, seed: Any = None) -> Any:
+        """Draw one value for each observation, before any censoring; or ``size`` values, if all are alike."""
+        self._need_estimates()
+        record, family = self._record, self._record.problem.family
+        if size is not None:
+            size = check_count("size", size, most=MAX_OBSERVATIONS)
+            kept = record.given[len(family.columns) if family.model else 1 :]
+            alike = [i for i, name in enumerate(record.problem.structure.extras) if name not in ("floor", "ceiling")]
+            kept = np.delete(kept, alike, axis=0)
+            if (kept != kept[:, :1]).any():
+                raise ValueError("the observations differ in their covariates, trials or truncation: leave size out")
+        drawn = Simulation(record, self._solution.estimates[0], size).uncensored(
+            np.random.default_rng(resolve_seed(seed)), 1
+        )
+        several = family.model is not None and len(family.columns) > 1
+        return tuple(drawn[: len(family.columns), 0]) if several else drawn[0, 0] + (self.threshold or 0.0)
+
+    def bootstrap(
+        self,
+        replicates: int = 10_000,
+        *,
+        kind: str = "parametric",
+        seed: Any = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> Bootstrap:
+        """Fit samples that are simulated from this fit with the same design, or that ``"resample"`` its data.
+
+        The same ``seed`` gives the same bits for any number of ``workers`` (by default, every CPU that the
+        process may use). A bar shows ``progress`` after two seconds, on a terminal or in a notebook. Gives
+        one ``ConvergenceWarning``, with counts, if any replicate fails.
+        """
+        kind, run = (
+            check_choice("kind", kind, ("parametric", "resample")),
+            Run.read(replicates, seed, workers, progress),
+        )
+        self._need_estimates()
+        return run_bootstrap(self._record, self._solution, kind, run)
+
+    def _report(self) -> Any:
+        problem = self._record.problem
+        above = "" if self.threshold is None else f" above {self.threshold:g}, of {self.n_total:,}"
+        missing = f" ({self.n_missing:,} missing)" if self.n_missing else ""
+        name = self.family.upper() if problem.family.extreme_helpers else self.family
+        notes = [
+            f"{p.parameter.name} and its slopes are on the {p.link} scale"
+            for p in problem.predictors
+            if p.link != "identity"
+        ]
+        notes += [f"fixed: {', '.join(self._names(problem.held))}"] * bool(problem.fixed)
+        return (
+            [f"{name} fit to {self.n:,} values{above}{missing}", f"{self.status}: {self.message}"],
+            {"": problem.names, "estimate": self.params.values(), "se": self.se.values()},
+            [*notes, f"log-likelihood {self.loglik:.6f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"],
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_record": self._record, "_solution": self._solution}  # A profiler's memory holds addresses.
+
+    @cached_property
+    def _profiler(self) -> Profiler:
+        return Profiler(self._record, self._solution)
+
+    def _intervals(self, quantities: Sequence[Quantity], level: float, method: str) -> list[Interval]:
+        method, z = check_choice("method", method, ("profile", "wald", "delta")), _normal_quantile(level)
+        if self._is_irregular:
+            warn(_IRREGULAR)
+        profiled = method == "profile" and self.success
+        optimum = self._profiler.best if profiled else self._solution
+        intervals = []
+        for quantity in quantities if self.success else ():
+            ends = self._profiler.ends(quantity, z) if profiled else None
+            if profiled and self._profiler.best is not optimum:
+                return self._intervals(quantities, level, method)
+            estimate = float(quantity.of(optimum.estimates[0], self._record.rate))
+            se = float(quantity.se(self._record, optimum, self._record.rate)[0])
+            low, high = ends or (estimate - z * se, estimate + z * se)
+            intervals.append(Interval(estimate, float(low), float(high), se, level, method))
+        return intervals or [Interval(math.nan, math.nan, math.nan, math.nan, level, method)] * len(quantities)
+
+    def _need_estimates(self) -> None:
+        if not self.success:
+            raise ValueError(f"there is no fit to work from: its status is {self.status}")
+
+    @property
+    def _is_irregular(self) -> bool:
+        problem = self._record.problem
+        has_tail_shape = bool(problem.family.extreme_helpers) and not problem.structure.slopes[-1]
+        return has_tail_shape and self.status == Status.CONVERGED and self.params["shape"] < _IRREGULAR_SHAPE
+
+    def _by_name(self, values: Floats) -> dict[str, float]:
+        return dict(zip(self._record.problem.names, values.tolist(), strict=True))
+
+    def _names(self, chosen: Any) -> tuple[str, ...]:
+        return tuple(name for name, wanted in zip(self._record.problem.names, chosen, strict=True) if wanted)
+
+
+def _normal_quantile(level: float) -> float:
+    return -NormalDist().inv_cdf(0.5 - 0.5 * check_number("level", level, above=0.0, below=1.0))

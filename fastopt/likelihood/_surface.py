@@ -1,0 +1,99 @@
+"""The likelihood of one sample, held ready for local descents. A long one is split among the processors."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from .._compile.cache import CompiledFunction, load, load_pointer
+from .._compile.objective import callback_memory, serving
+from .._kernels import callback, task
+from .._kernels.maximum_likelihood import load_parts, pass_parts
+from .._run.blocks import private_memory, run_interruptibly, run_tasks
+from ._problem import Problem, general_kernel
+from ._sample import Floats
+from ._solve import Batch, Solutions
+
+_PART = 1 << 15
+_SUMMED_PART = 1 << 11  # Parts that leave only their sums stay in the first-level cache.
+_ROWS_FOR_A_THREAD = 150_000  # Fewer do not repay starting it.
+_LOCAL_OPTIONS = task.AVERAGED | task.NOISY
+
+Passes = tuple[CompiledFunction, CompiledFunction, Floats]  # Derivatives, value, and their context.
+
+
+class Surface:
+    """The parts have a fixed size, so no result depends on the number of ``workers``."""
+
+    def __init__(self, problem: Problem, batch: Batch, centre: float, spread: float, workers: int) -> None:
+        likelihood, rows = problem.likelihood, batch.columns.shape[1]
+        self.problem, self.batch = problem, batch._replace(columns=np.zeros((1, 0)))
+        summed = likelihood.is_sufficient
+        self.workers = min(workers, 1 + rows // (_ROWS_FOR_A_THREAD * (4 if summed else 1)))
+        length = rows if problem.family.whole_sample else min(rows, _SUMMED_PART if summed else _PART)
+        parts, size = -(-rows // length), likelihood.sample_size(length)
+        self.totals = np.empty((parts, 2 + likelihood.header + problem.size))
+        self.samples = np.zeros((0 if summed else parts, size))
+        if problem.family.whole_sample:
+            problem.set_up(self.samples[0])
+        fill = functools.partial(load(load_parts), problem.functions, problem.single_settings, batch.columns)
+
+        def worker(stop: Any) -> Any:
+            memory = private_memory(size)[None] if summed else self.samples
+            return nullcontext(functools.partial(fill, centre, spread, length, memory, self.totals))
+
+        self._in_parts(worker, parts)
+        self.sums = self.totals[:, : 2 + likelihood.header].sum(axis=0)
+        self.n = int(self.sums[0])
+        self.frame = -self.sums[1] * np.log(spread), self.n, centre, spread
+        if summed:
+            self.samples = self.sums[None, 2:].copy()
+
+    @contextmanager
+    def passes(self) -> Iterator[Passes]:
+        likelihood, size = self.problem.likelihood, self.problem.size
+        if len(self.samples) == 1:
+            yield likelihood.derivatives, likelihood.value, self.samples[0]
+            return
+        memory, out = callback_memory(size, size * (1 + size)), np.zeros((len(self.samples), 1 + size * (1 + size)))
+
+        def one_pass(x: Floats) -> float:
+            function = likelihood.derivatives if memory[callback.IN_FULL] else likelihood.value
+            run = functools.partial(load(pass_parts), function.handle, x, self.samples, self.totals, out)
+            self._in_parts(lambda stop: nullcontext(run), len(out))
+            with np.errstate(all="ignore"):
+                total = out.sum(axis=0)
+            memory[callback.POINT + size :] = total[1:]
+            return float(total[0])
+
+        with serving(one_pass, (), memory):
+            yield load_pointer(callback.call_python_in_full), load_pointer(callback.call_python), memory
+
+    def descender(self, passes: Passes, polish: int = 0) -> Callable[[Floats], Solutions]:
+        """A function that descends from standard coefficients."""
+        problem, (derivatives, value, context) = self.problem, passes
+        functions, settings = problem.functions.copy(), problem.settings(polish=polish)
+        functions[task.DERIVATIVES], functions[task.VALUE] = derivatives.handle, value.handle
+        settings[task.OPTIONS] = settings[task.OPTIONS] & _LOCAL_OPTIONS | task.PREPARED | task.USE_GUESS
+        settings[task.SLOPES] = 0
+        offsets, work, size = np.array([0, self.n]), np.zeros(problem.work_size), problem.size
+        run = functools.partial(general_kernel(), functions, problem.table, settings, self.batch.columns, offsets)
+        brief, zero = not problem.family.whole_sample, np.uint64(0)  # A long sample's passes are made from Python.
+
+        def descend(start: Floats) -> Solutions:
+            rows, status = np.empty((1, task.ESTIMATES + size * (2 + size))), np.zeros(1, np.int8)
+            rows[0, : task.RIVALS] = self.frame
+            guess = np.ascontiguousarray(start)[None]
+            run_interruptibly(lambda stop: run(guess, zero, zero, 0, rows, status, context, work, stop), brief=brief)
+            return Solutions(problem, rows, status, self.batch)
+
+        return descend
+
+    def _in_parts(self, worker: Any, parts: int) -> None:
+        if self.workers == 1:
+            with worker(None) as run:
+                run(0, parts)
+        else:
+            run_tasks(worker, parts, workers=self.workers, grain=-(-parts // (4 * self.workers)))

@@ -1,0 +1,137 @@
+"""Pictures of a fitted distribution and of its likelihood."""
+
+import warnings
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import special
+
+from .._report import ConvergenceWarning
+from ..likelihood._diagnostics import has_one_distribution, log_densities, loglik_with, residuals, weights_of
+from ..likelihood._quantities import read_quantity
+
+_MOST_POINTS = 2000
+
+
+def density(fit: Any, ax: Axes | None = None) -> Axes:
+    """The fitted density over a histogram of the data.
+
+    With covariates, censoring or several columns, those of the residuals on the standard normal scale.
+    """
+    ax = _axes(ax)
+    if has_one_distribution(fit):
+        (values, weights), shift = weights_of(fit), fit.threshold or 0.0
+        discrete = (fit._record.problem.family.model or fit._record.problem.family.support.discrete) and (
+            values % 1 == 0
+        ).all()
+        low, high = values.min(), values.max()
+        step = np.ceil((high - low + 1) / 60)
+        bins: Any = np.arange(low - 0.5, high + step, step) if discrete else int(np.clip(np.sqrt(len(values)), 8, 60))
+        grid = np.unique(np.linspace(low, high, 400).round()) if discrete else np.linspace(low, high, 400)
+        values, grid, curve, label = values + shift, grid + shift, np.exp(log_densities(fit, grid)), "value"
+    else:
+        values, weights, discrete, label = special.ndtri(residuals(fit)), None, False, "normal residual"
+        grid, bins = np.linspace(-4.0, 4.0, 400), int(np.clip(np.sqrt(len(values)), 8, 60))
+        curve = np.exp(-0.5 * grid**2) / np.sqrt(2.0 * np.pi)
+    heights = ax.hist(values, bins, weights=weights, density=True, color="0.8", edgecolor="white", label="data")[0]
+    ax.plot(grid, curve, "o" if discrete else "-", markersize=4, label=fit.family)
+    ax.set_ylim(0.0, min(ax.get_ylim()[1], 2.0 * np.max(heights)))
+    for text in ax.legend(fontsize="small").get_texts():
+        text.set_parse_math(False)
+    return _label(ax, label, "probability" if discrete else "density")
+
+
+def qq(fit: Any, ax: Axes | None = None) -> Axes:
+    """The data's quantiles against the model's; those of normal residuals where the observations are not alike."""
+    family = fit._record.problem.family
+    if (
+        not has_one_distribution(fit)
+        or fit._record.problem.structure.extras
+        or "cdf" in getattr(family.model, "additions", ())
+    ):
+        positions, ordered = _thinned(residuals(fit))
+        return _diagonal(special.ndtri(positions), special.ndtri(ordered), "normal quantile", "normal residual", ax)
+    positions, ordered = _thinned(weights_of(fit)[0] + (fit.threshold or 0.0))
+    expected = np.quantile(fit.simulate(200_000, seed=0), positions) if family.model else fit.quantile(positions)
+    return _diagonal(expected, ordered, "model quantile", "observed quantile", ax)
+
+
+def pp(fit: Any, ax: Axes | None = None) -> Axes:
+    """The fitted distribution function at the ordered data, against their plotting positions."""
+    return _diagonal(*_thinned(residuals(fit)), "empirical probability", "model probability", ax)
+
+
+def profile(fit: Any, of: Any, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
+    """The profile log-likelihood of a parameter's name or a function of the parameters, with its interval."""
+    ax, interval = _axes(ax), fit.interval(of, level=level)
+    ax.plot(*fit.profile(of, level=1.0 - 0.1 * (1.0 - level)))
+    ax.axhline(fit.loglik - 0.5 * special.chdtri(1, 1.0 - level), color="0.5", linestyle="--", linewidth=1)
+    return _mark(ax, interval, read_quantity(fit._record, of).name, "profile log-likelihood")
+
+
+def contours(fit: Any, x: str | None = None, y: str | None = None, ax: Axes | None = None) -> Axes:
+    """Joint confidence regions for two parameters, by default the first two, with the others profiled out."""
+    free = [name for name, held in zip(fit.params, fit._record.problem.held, strict=True) if not held]
+    others = [name for name in free if name not in (x, y)]
+    names = [name or (others.pop(0) if others else "") for name in (x, y)]
+    if len(set(names) & set(free)) != 2:
+        raise ValueError(f"contours need two of the free parameters, {', '.join(free)}")
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        grids = [
+            np.linspace(*(v := fit.profile(name, level=0.9995, points=3)[0])[np.isfinite(v)][[0, -1]], 41)
+            for name in names
+        ]
+    deviance = [[2.0 * (fit.loglik - loglik_with(fit, {names[0]: a, names[1]: b})) for a in grids[0]] for b in grids[1]]
+    levels = {-2.0 * np.log1p(-level): f"{level:.0%}" for level in (0.5, 0.9, 0.95, 0.99)}
+    ax = _axes(ax)
+    ax.clabel(ax.contour(*grids, np.nan_to_num(deviance, nan=1e3), list(levels), colors="C0"), fmt=levels)
+    ax.plot(*(fit.params[name] for name in names), "+", color="C3", markersize=10)
+    return _label(ax, *names)
+
+
+def bootstrap_distribution(replicates: Any, of: Any, ax: Axes | None = None, **interval_options: Any) -> Axes:
+    """A histogram of a parameter or function over the replicates, with the estimate and its interval."""
+    ax, quantity = _axes(ax), read_quantity(replicates._record, of)
+    values = replicates._values(quantity)
+    values = values[np.isfinite(values)]
+    shown = tuple(np.quantile(values, [0.001, 0.999])) if len(values) else None
+    ax.hist(values, int(np.clip(np.sqrt(len(values)), 5, 80)), shown, color="0.8")
+    return _mark(ax, replicates.interval(of, **interval_options), quantity.name, "replicates")
+
+
+def _axes(ax: Axes | None) -> Axes:
+    return ax or plt.subplots(layout="constrained")[1]
+
+
+def _label(ax: Axes, x: str, y: str) -> Axes:
+    ax.set_xlabel(x, parse_math=False)  # A name with dollar signs is not a formula.
+    ax.set_ylabel(y, parse_math=False)
+    return ax
+
+
+def _mark(ax: Axes, interval: Any, x: str, y: str) -> Axes:
+    for value, style in ((interval.low, ":"), (interval.estimate, "-"), (interval.high, ":")):
+        if np.isfinite(value):
+            ax.axvline(value, color="C3", linestyle=style, linewidth=1)
+    ax.set_title(
+        f"{100 * interval.level:g}% {interval.method} interval: {interval.low:.4g} to {interval.high:.4g}",
+        size="medium",
+    )
+    return _label(ax, x, y)
+
+
+def _thinned(values: Any) -> tuple[Any, Any]:
+    """Plotting positions and ordered values; of a long sample, its tails and an even choice of the rest."""
+    n, ranks = len(values), np.arange(len(values))
+    if n > _MOST_POINTS:
+        ranks = np.unique(np.r_[ranks[:200], ranks[:: n // _MOST_POINTS], ranks[-200:]])
+    return (ranks + 0.5) / n, np.sort(values)[ranks]
+
+
+def _diagonal(x: Any, y: Any, x_label: str, y_label: str, ax: Axes | None) -> Axes:
+    ax = _axes(ax)
+    ax.axline((x[0], x[0]), slope=1.0, color="0.5", linewidth=1)
+    ax.plot(x, y, ".")
+    return _label(ax, x_label, y_label)
