@@ -180,7 +180,7 @@ def test_a_start_function_leads_to_a_narrow_peak():
 
 def test_a_better_optimum_met_while_profiling_is_used():
     cauchy = fo.model(m=FREE)(lambda x, m: -np.log1p((x - m) ** 2))
-    data = [-2.1, -2.0, 2.0, 2.0, 0.4]
+    data = [-2.3, -2.2, -2.1, 2.0, 2.1, 2.2, 1.2]
     poor, best = fo.fit(cauchy, data, start=[-2], starts=1), fo.fit(cauchy, data)
     assert poor.loglik < best.loglik - 0.1
     with pytest.warns(fo.ConvergenceWarning, match="better maximum"):

@@ -67,10 +67,10 @@ def jitted_cost(theta, x):
     return total
 
 
-def by_iminuit(samples, truth):
+def by_iminuit(samples, truth, cost=jitted_cost):
     estimates = []
     for x in samples:
-        search = Minuit(lambda theta: jitted_cost(theta, x), truth)  # noqa: B023
+        search = Minuit(lambda theta: cost(theta, x), truth)  # noqa: B023
         search.errordef, search.strategy = Minuit.LIKELIHOOD, 0
         search.errors = np.array([truth[1], truth[1], 1.0]) / math.sqrt(len(x))
         estimates.append(np.array(search.migrad().values))

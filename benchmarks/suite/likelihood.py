@@ -1,19 +1,48 @@
+import numpy as np
+
 import fastopt as fo
 
-from .problems import gev_sample
+from .problems import GEV_BOUNDS, SAMPLERS, gev_grid, gev_sample, own_gev
 
 
 class Fit:
-    params = (["gev", "gpd"], [65, 1_000_000])
+    params = (list(SAMPLERS), [65, 1_000_000])
     param_names = ("family", "n")
 
     def setup(self, family, n):
-        self.data = gev_sample(n)
-        self.threshold = 100 if family == "gpd" else None
+        self.data = SAMPLERS[family](np.random.default_rng(0), n)
         self.time_fit(family, n)
 
     def time_fit(self, family, n):
-        fo.fit(family, self.data, threshold=self.threshold)
+        fo.fit(family, self.data, trials=12 if family == "binomial" else None)
+
+
+class FitMany:
+    params = ["built in", "own"]  # noqa: RUF012
+    param_names = ("model",)
+
+    def setup(self, model):
+        self.family, self.grid = (
+            "gev" if model == "built in" else fo.model(**GEV_BOUNDS)(own_gev),
+            gev_grid(10_000, 200),
+        )
+        fo.fit_many(self.family, self.grid[:2])
+
+    def time_10_000_cells(self, model):
+        fo.fit_many(self.family, self.grid)
+
+
+class Inference:
+    def setup(self):
+        data = gev_sample(65)
+        self.null, self.trend = fo.fit("gev", data), fo.fit("gev", data, covariates={"loc": np.arange(65)})
+        self.time_profile_intervals()
+
+    def time_profile_intervals(self):
+        self.trend.confint()
+
+    def time_lr_test(self):
+        fo.lr_test(self.null, self.trend, 2000, seed=1)
 
 
 class Bootstrap:

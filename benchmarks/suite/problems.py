@@ -62,3 +62,37 @@ def regression(n, p, correlation=0.0, density=None, family="gaussian", seed=0):
         return X, (rng.random(n) < 1 / (1 + np.exp(-3 * signal))).astype(float)
     y = signal + rng.normal(size=n) / 3
     return X, y - y.mean()
+
+
+def gev_grid(cells, years=50, missing=0.1):
+    """Each cell has its own location, scale and shape."""
+    rng = np.random.default_rng(cells)
+    loc, scale, shape = rng.uniform([[[20]], [[3]], [[-0.2]]], [[[100]], [[20]], [[0.3]]], (3, cells, 1))
+    grid = loc + scale * (rng.exponential(size=(cells, years)) ** -shape - 1) / shape
+    return np.where(rng.random(grid.shape) < missing, np.nan, grid)
+
+
+def own_gev(x, loc, scale, shape):
+    reduced = np.log1p(shape * (x - loc) / scale) / shape
+    return -np.log(scale) - (1 + shape) * reduced - np.exp(-reduced)
+
+
+GEV_BOUNDS = {"loc": (None, None), "scale": (0, None), "shape": (-1, None)}
+
+SAMPLERS = {
+    "normal": lambda rng, n: rng.normal(5, 2, n),
+    "lognormal": lambda rng, n: rng.lognormal(1, 0.6, n),
+    "exponential": lambda rng, n: rng.exponential(3, n),
+    "laplace": lambda rng, n: rng.laplace(5, 2, n),
+    "logistic": lambda rng, n: rng.logistic(5, 2, n),
+    "gumbel": lambda rng, n: rng.gumbel(5, 2, n),
+    "gamma": lambda rng, n: rng.gamma(2.5, 3, n),
+    "weibull": lambda rng, n: 3 * rng.weibull(1.5, n),
+    "beta": lambda rng, n: rng.beta(2, 5, n),
+    "student_t": lambda rng, n: 5 + 2 * rng.standard_t(3, n),
+    "gev": lambda rng, n: 5 + 20 * (rng.exponential(size=n) ** -0.1 - 1),
+    "gpd": lambda rng, n: 30 * rng.pareto(10, n),
+    "poisson": lambda rng, n: rng.poisson(4, n),
+    "negative_binomial": lambda rng, n: rng.negative_binomial(2, 0.25, n),
+    "binomial": lambda rng, n: rng.binomial(12, 0.3, n),
+}

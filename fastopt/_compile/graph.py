@@ -37,6 +37,11 @@ class Graph:
             return self.lift(_FOLDS[op](*(arg.detail for arg in args)))
         if op == "compare" and all(arg.op == "constant" for arg in args):
             return self.lift(_COMPARISONS[detail](*(arg.detail for arg in args)))
+        if op in ("log", "log1p"):
+            from .stable import log_of_link  # It is written in terms of this module.
+
+            if (simpler := log_of_link(op, *args)) is not None:
+                return simpler
         if op in ("add", "multiply"):
             args = tuple(sorted(args, key=lambda arg: arg.index))
         key = (op, repr(detail), *(arg.index for arg in args))

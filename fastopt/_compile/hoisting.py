@@ -15,7 +15,7 @@ _MIXED = PARAMETERS | DATA
 _WORTH_STORING = {"log", "log1p", "exp", "expm1", "sqrt", "divide", "library", "fraction"}
 
 
-def sample_sum(term: Node, times: Operand = 1.0) -> Node:
+def sample_sum(term: Node, times: Operand = 1.0, centred: bool = False) -> Node:
     """The sum of ``term`` over the sample, with parameter-only factors taken outside. ``times`` is data alone."""
     graph = term.graph
     weights: dict[int, tuple[Node, Node]] = {}
@@ -25,8 +25,8 @@ def sample_sum(term: Node, times: Operand = 1.0) -> Node:
         factor, node = split_factor(node)
         weight *= factor
         kinds = sorted(arg.depends for arg in node.args)
-        # A difference such as x - loc stays whole: the sum of x and n * loc would cancel.
-        if node.depends == _MIXED and node.op in ("add", "subtract") and kinds != [PARAMETERS, DATA]:
+        # A difference such as x - loc stays whole, unless the data is centred: the sum of x and n * loc would cancel.
+        if node.depends == _MIXED and node.op in ("add", "subtract") and (centred or kinds != [PARAMETERS, DATA]):
             pending += [(weight, node.args[0]), (weight if node.op == "add" else -weight, node.args[1])]
         else:
             previous = weights[node.index][0] if node.index in weights else 0.0

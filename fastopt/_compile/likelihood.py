@@ -25,6 +25,7 @@ class Term(NamedTuple):
     weight: Operand = 1.0
     count: Operand = 1.0
     start: Sequence[Node] = ()
+    centred: bool = False
 
 
 class CompiledLikelihood:
@@ -38,8 +39,8 @@ class CompiledLikelihood:
         links = [(place[node.index], graph.lift(rate)) for node, rate in zip(term.inputs, term.rates, strict=True)]
         entries = [(slopes[i], rate) for i, rate in links]
         entries += [(curvatures[i][j], times(rate, other)) for i, rate in links for j, other in links]
-        self._value = sample_sum(cost, term.weight)
-        self._derivatives = [sample_sum(entry, rate * term.weight) for entry, rate in entries]
+        self._value = sample_sum(cost, term.weight, term.centred)
+        self._derivatives = [sample_sum(entry, rate * term.weight, term.centred) for entry, rate in entries]
         self.layout = plan_layout([self._value, *self._derivatives], n_columns)
         self._prepare = Program(self.layout, sample_sum(graph.lift(term.count), term.weight), term.start, prepares=True)
 

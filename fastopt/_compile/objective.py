@@ -45,21 +45,26 @@ def callback_memory(size: int, outputs: int = 0) -> NDArray[np.float64]:
     return memory
 
 
-@contextmanager
-def serving(fun: Callable[..., Any], args: tuple[Any, ...], memory: NDArray[np.float64]) -> Iterator[None]:
-    """Answer the callbacks that kernels make with ``memory`` as their context, and raise what ``fun`` raises."""
-    errors: list[BaseException] = []
-    server = _serve(fun, args, memory, errors)
-    next(server)
-    entry = _CALLBACK(server.__next__)
-    memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(entry).value or 0
-    try:
-        yield
-    except callback.CallbackFailed:
-        if not errors:  # It belongs to another callback.
-            raise
-    if errors:
-        raise errors.pop()
+class Server:
+    """Answers the callbacks that kernels make with ``memory`` as their context.
+
+    Around a kernel call, it raises what ``fun`` has raised. A generator could not: it would alter a StopIteration.
+    """
+
+    def __init__(self, fun: Callable[..., Any], args: tuple[Any, ...], memory: NDArray[np.float64]) -> None:
+        self._errors: list[BaseException] = []
+        server = _serve(fun, args, memory, self._errors)
+        next(server)
+        self._entry = _CALLBACK(server.__next__)
+        memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(self._entry).value or 0
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *raised: object) -> None:
+        if self._errors:
+            error = self._errors.pop()
+            raise error from error.__cause__
 
 
 def _serve(
@@ -96,8 +101,13 @@ class PythonObjective:
     def bind(self, kernel: Kernel) -> Iterator[Kernel]:
         """``kernel`` with its first two arguments, the function and its context, set up for one thread."""
         memory = callback_memory(self._size)
-        with serving(self._fun, self._args, memory):
-            yield functools.partial(kernel, self._function.handle, memory)
+        server = Server(self._fun, self._args, memory)
+
+        def run(*arguments: Any) -> None:
+            with server:
+                kernel(self._function.handle, memory, *arguments)
+
+        yield run
 
 
 class CompiledObjective:

@@ -1,7 +1,6 @@
 """Special functions as graphs, so that they run in vector registers and have exact derivatives."""
 
 import math
-from fractions import Fraction
 
 from .graph import Node, Operand, where
 from .stable import PARTIALS, log1mexp, log_minus_tangent, polynomial, primitive
@@ -9,10 +8,7 @@ from .stable import PARTIALS, log1mexp, log_minus_tangent, polynomial, primitive
 HALF_LOG_TWO_PI = 0.5 * math.log(2.0 * math.pi)
 
 _STIRLING_FROM = 8
-_BERNOULLI = [
-    Fraction(b)
-    for b in ["1/6", "-1/30", "1/42", "-1/30", "5/66", "-691/2730", "7/6", "-3617/510", "43867/798", "-174611/330"]
-]
+_BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798, -174611 / 330
 
 # (1 + 2 x) erfcx(x) in powers of (x - 3.75) / (x + 3.75), the form of Shepherd and Laframboise (1981), fitted
 # with ``mpmath.chebyfit``.
@@ -40,7 +36,7 @@ def _stirling_parts(x: Node, order: int) -> tuple[Node, Node, Node]:
     small = x < _STIRLING_FROM
     y = where(small, x + _STIRLING_FROM, x)
     terms = [b * math.factorial(2 * k + order) / math.factorial(2 * k + 2) for k, b in enumerate(_BERNOULLI)]
-    series = (-1) ** order * polynomial((1.0 / y) ** 2, [float(term) for term in terms]) * (1.0 / y) ** (order + 1)
+    series = (-1) ** order * polynomial((1.0 / y) ** 2, terms) * (1.0 / y) ** (order + 1)
     steps = [x + i for i in range(_STIRLING_FROM)]
     if order:
         powers = sum((1.0 / step) ** order for step in steps)

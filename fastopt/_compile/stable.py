@@ -104,7 +104,18 @@ def logaddexp(a: Node, b: Node) -> Node:
 
 def _gap(a: Node, b: Node) -> Node:
     """a - b, which is zero for two equal infinities."""
-    return a - b if "constant" in (a.op, b.op) else where(a == b, 0.0, a - b)
+    return a - b if "constant" in (a.op, b.op) else where((a == b) & (a - b != a - b), 0.0, a - b)
+
+
+def log_of_link(op: str, x: Node) -> Node | None:
+    """log or log1p of what a link function gives, in a form that cannot underflow; or None for any other x."""
+    if op == "log" and x.op == "exp":
+        return x.args[0]
+    is_rest = x.op == "negative" if op == "log1p" else x.op == "subtract" and x.args[0].equals(1)
+    inner = x.args[-1] if is_rest else x
+    if inner.op == "primitive" and inner.detail[0] == "expit" and (is_rest or op == "log"):
+        return -logaddexp(x.graph.lift(0.0), inner.args[1] if is_rest else -inner.args[1])
+    return None
 
 
 def log1mexp(x: Node) -> Node:

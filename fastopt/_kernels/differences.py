@@ -18,7 +18,7 @@ NOISE = 1e-7  # What extrapolation leaves of the Hessian's error, with a margin.
 
 @inline
 def context_size(size: int) -> int:
-    return BOUNDS + size * (6 + size)
+    return BOUNDS + size * (7 + size)
 
 
 @inline
@@ -59,7 +59,11 @@ def quadratic_model(
         slope = curvature = steps[j] = 0.0
         for _ in range(40 if widest > 0.0 else 0):
             h = spacing[j] = min(max(spacing[j] or 1e-3 * abs(x[j]) or 1e-3, narrowest), widest)
-            slope, curvature, steps[j], _ = slope_and_curvature(objective, x, value, j, h)
+            # A central difference is worth a shorter step, up to a point.
+            room = 0.49 * min(x[j] - objective.lower[j], objective.upper[j] - x[j])
+            slope, curvature, steps[j], _ = slope_and_curvature(
+                objective, x, value, j, room if h / 30 < room < h else h
+            )
             if bend == 0.0:
                 break
             share = max(abs(curvature) * h * h / bend, (slope * h) ** 2 / (1.0 + bend))
@@ -94,7 +98,7 @@ def by_differences(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
     size = int(context[SIZE])
     lower = shift(context, BOUNDS)
     upper, spacing, argument = shift(lower, size), shift(lower, 2 * size), shift(lower, 3 * size)
-    steps, wide = shift(lower, 4 * size), shift(lower, 5 * size)
+    steps, halves, wide = shift(lower, 4 * size), shift(lower, 5 * size), shift(lower, 6 * size)
     stop, budget = as_integers(shift(context, _STOP)), as_integers(shift(context, _BUDGET))
     budget[0] = 1 << 62
     objective = Objective(context, context_of(context), n, size, lower, upper, stop, budget, argument)
@@ -103,10 +107,8 @@ def by_differences(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
         bend = 0.0 if context[KEEP_SPACING] else 1e4 * math.sqrt(EPSILON * (abs(value) + n))
         quadratic_model(objective, x, value, spacing, bend, steps, wide)
         for j in range(size):
-            spacing[j] *= 0.5
-        quadratic_model(objective, x, value, spacing, 0.0, steps, out)
-        for j in range(size):
-            spacing[j] *= 2.0
+            halves[j] = 0.5 * abs(steps[j])
+        quadratic_model(objective, x, value, halves, 0.0, steps, out)
         for i in range(size * (1 + size)):
             out[i] += (out[i] - wide[i]) / 3.0
     return value

@@ -6,7 +6,7 @@ from . import rough, shape_scan
 from .extreme_starts import LARGEST, SUMMARY_SIZE
 from .jit import Pointer, inline, kernel, short_loops
 from .many_starts import ROUGH
-from .newton import SAFEGUARDS, Likelihood, hessian_of, newton, point_size
+from .newton import SAFEGUARDS, Likelihood, hessian_of, last_step, newton, point_size
 from .pointers import call, copy, shift
 from .shape_scan import keep_if_better, scan
 from .status import BOUNDARY, CONVERGED, STALLED, UNBOUNDED
@@ -22,6 +22,7 @@ _ORDINARY_SAFEGUARDS = 3
 _LONG_SAMPLE = 2000
 _AGREEMENT = 0.03
 _SQUARED_ERRORS = 4.0
+_EXCESS_ERROR = 1.3
 
 
 @inline
@@ -30,13 +31,16 @@ def workspace_size(size: int) -> int:
 
 
 @inline
-def _squared_errors(best: Pointer, start: Pointer, size: int) -> float:
+def _looks_in_family(model: Likelihood, best: Pointer, start: Pointer) -> bool:
+    """Whether the optimum just found is near the L-moment estimate, and as sharp in the shape as is usual."""
     short_loops()
-    total = 0.0
+    size, squared_errors = model.size, 0.0
     for i in range(size):
         for j in range(size):
-            total += (best[i] - start[i]) * hessian_of(best, size)[i * size + j] * (best[j] - start[j])
-    return total
+            squared_errors += (best[i] - start[i]) * hessian_of(best, size)[i * size + j] * (best[j] - start[j])
+    shape, variance = best[size - 1], last_step(model)[size * (1 + size) - 1]  # The last of the factors.
+    usual = 0.8 + 0.45 * shape if size == 3 else 1.0 + shape  # The standard error, times the root of n.
+    return squared_errors < _SQUARED_ERRORS and model.n * variance < (_EXCESS_ERROR * usual) ** 2
 
 
 @kernel
@@ -52,7 +56,7 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
     if wants(task, SIMPLEX):
         rough.simplex_search(model, best, 0, 1e-5, 0, work)
     model.tally[SAFEGUARDS] = 0
-    if newton(model, best, 0, 0, 0.0) != CONVERGED:
+    if newton(model, best, 0, 0, 0.0) != CONVERGED or best[size - 1] < shape_scan.LOWEST_SHAPE:
         best[size] = np.inf
     elif (
         model.n >= _ORDINARY_SIZE
@@ -61,7 +65,7 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
         and (
             wants(task, QUICK)
             or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT)
-            or (wants(task, SCREENED) and _squared_errors(best, start, size) < _SQUARED_ERRORS)
+            or (wants(task, SCREENED) and _looks_in_family(model, best, start))
         )
     ):
         return CONVERGED

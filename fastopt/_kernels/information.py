@@ -31,6 +31,7 @@ def invert(model: Likelihood, point: Pointer, held: int, doubtful: bool, out: Po
     hessian = hessian_of(point, size)
     copy(hessian, out, size * size)
     waiting = idle = swept = 0
+    noise = 100.0 * model.noise if doubtful else model.noise
     for j in range(size):
         curvature = hessian[j * size + j]
         pinned = is_on_bound(point[j], model.lower[j], model.upper[j])
@@ -46,7 +47,7 @@ def invert(model: Likelihood, point: Pointer, held: int, doubtful: bool, out: Po
                 out[i * size + j] = out[j * size + i] = 0.0
 
     while waiting:
-        chosen, largest = -1, model.noise
+        chosen, largest = -1, noise
         for j in range(size):
             if has(waiting, j) and out[j * size + j] > largest * abs(hessian[j * size + j]):
                 chosen, largest = j, out[j * size + j] / abs(hessian[j * size + j])
@@ -67,9 +68,9 @@ def invert(model: Likelihood, point: Pointer, held: int, doubtful: bool, out: Po
     for j in range(size):
         for i in range(size if has(waiting, j) else 0):
             entry, own, other = out[i * size + j], abs(hessian[j * size + j]), abs(hessian[i * size + i])
-            if has(waiting, i) and not entry * entry <= 1e4 * model.noise**2 * own * other:
+            if has(waiting, i) and not entry * entry <= 100.0 * noise * noise * own * other:
                 return INDEFINITE
-            out[i * size + j] = -entry if has(swept, i) and entry * entry * other > model.noise * own else 0.0
+            out[i * size + j] = -entry if has(swept, i) and entry * entry * other > noise * own else 0.0
             out[j * size + i] = 0.0 if has(swept, i) else out[j * size + i]
         if has(waiting | idle, j):
             out[j * size + j] = 1.0

@@ -107,6 +107,8 @@ def _report(model: Likelihood, task: Task, table: Matrix, best: Pointer, status:
         known = success and (smooth or not math.isnan(best[2 * size + 1]))
         matrix = shift(result, ESTIMATES + 2 * size)
         result[NULL] = invert(model, best, held, status == FLAT, matrix) if known else INDEFINITE
+        if status == FLAT and result[NULL] == 0:
+            result[NULL] = INDEFINITE  # Not being regular, it earns no standard errors.
     return status
 
 

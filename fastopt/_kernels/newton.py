@@ -187,10 +187,10 @@ def newton(model: Likelihood, point: Pointer, held: int, patient: int, tolerance
     factors, pivots = shift(step, size), shift(step, size * (1 + size))
     if not evaluate(model, point, held):
         return NOT_FINITE
-    previous, creeping, level = 0.0, 0, 0
-    for steps in range(_MAX_STEPS):
+    previous, creeping, level = -1.0, 0, 0  # The last decrement, if its step was taken in full.
+    for _ in range(_MAX_STEPS):
         decrement, least = direction(model, point, held)
-        length, grain, settled, pressed = 1.0, 0.0, steps > 0 and least > model.noise, False
+        length, grain, settled, pressed = 1.0, 0.0, previous >= 0.0 and least > model.noise, False
         for j in range(size):
             pivot = factors[j * size + j]
             settled &= 0.6 * pivots[j] < pivot < 1.6 * pivots[j]
@@ -198,14 +198,15 @@ def newton(model: Likelihood, point: Pointer, held: int, patient: int, tolerance
             if step[j] != 0.0:
                 grain += abs(hessian_of(point, size)[j * size + j]) * (EPSILON * point[j]) ** 2
                 below, above = closeness(point[j], model.lower[j], model.upper[j])
-                if abs(step[j]) * (below + above) * length > 30.0:
-                    length = 30.0 / (abs(step[j]) * (below + above))
+                log_step = abs(step[j]) * (below + above)
+                length = min(length, 30.0 / log_step)
+                settled &= log_step < 0.1
                 ahead = below if step[j] > 0.0 or model.upper[j] == FAR else above
                 if abs(step[j]) * ahead > 0.4 and not has(patient, j):
                     pressed, model.tally[PRESSED_PARAMETER] = True, j
         # The parameters' own rounding sets a floor. Where that spans standard errors, this is a spike.
         small = decrement < max(_SURE_DECREMENT, 0.01 * model.noise) + grain and grain < 0.1
-        quadratic = decrement < _FAST_DECREMENT and decrement < previous * min(previous, 0.01)
+        quadratic = decrement < _FAST_DECREMENT and decrement < previous * min(abs(previous), 0.01)
         if least > 0.0 and length == 1.0 and (decrement < tolerance or (settled and (small or quadratic))):
             advance(model, point, 1.0, point)
             point[size] -= 0.5 * decrement
@@ -237,7 +238,7 @@ def newton(model: Likelihood, point: Pointer, held: int, patient: int, tolerance
                     break
             length *= 0.5 if cuts < 3 else 0.2
         copy(trial, point, point_size(size))
-        previous = decrement if length == 1.0 else 0.0
+        previous = decrement if length == 1.0 else -1.0
         model.tally[SAFEGUARDS] += not (least > 0.0 and length == 1.0)
     return MAX_EVALS
 

@@ -7,8 +7,8 @@ import numpy as np
 from .differences import quadratic_model
 from .information import INDEFINITE, invert
 from .jit import Pointer, inline, kernel, out_of_line, short_loops
-from .newton import FAR, Likelihood, evaluate, has, hessian_of, is_on_bound, rounding
-from .pointers import as_integers, copy, shift
+from .newton import FAR, Likelihood, evaluate, has, hessian_of, is_on_bound, point_size, rounding
+from .pointers import as_integers, copy, is_set, shift
 from .simplex import Objective, best_vertex, build, descend, mirror, place_simplex, simplex_size
 from .simplex import evaluate as value_in_box
 from .status import BOUNDARY, CONVERGED, FLAT, STALLED, UNBOUNDED
@@ -18,8 +18,13 @@ _WIDE_BEND = 4.0  # Two standard errors each way, which spans many kinks.
 
 
 @inline
+def _ellipsoid_size(size: int) -> int:
+    return point_size(size) + size * (1 + size)
+
+
+@inline
 def workspace_size(size: int) -> int:
-    return 2 + size * (7 + size) + simplex_size(size)
+    return 2 + size * (7 + size) + simplex_size(size) + _ellipsoid_size(size)
 
 
 @inline
@@ -65,8 +70,47 @@ def simplex_search(model: Likelihood, point: Pointer, held: int, precision: floa
 
 
 @kernel
+def _cut_ellipsoids(model: Likelihood, point: Pointer, errors: Pointer, held: int, work: Pointer) -> None:
+    """Improve a point by the ellipsoid method (Shor, 1977), which follows a crease that stops a simplex.
+
+    The ellipsoid is the unit ball under ``axes``, about ``centre``. Each slope cuts it in half.
+    """
+    out_of_line()
+    short_loops()
+    size, centre = model.size, work
+    normal, axes = shift(work, point_size(size)), shift(work, point_size(size) + size)
+    copy(point, centre, size)
+    for i in range(size * size):
+        axes[i] = 3.0 * errors[i // size] if i % (size + 1) == 0 and not has(held, i // size) else 0.0
+    growth, squeeze = size / math.sqrt(size * size - 1.0), 1.0 - math.sqrt((size - 1.0) / (size + 1.0))
+    for _ in range(80 * size * size):
+        for j in range(size):
+            if not model.lower[j] <= centre[j] <= model.upper[j]:
+                return
+        if not evaluate(model, centre, held) or is_set(model.stop):
+            return
+        if centre[size] < point[size]:
+            copy(centre, point, size + 1)
+        squares = 0.0
+        for j in range(size):
+            normal[j] = 0.0
+            for i in range(size):
+                normal[j] += 0.0 if has(held, i) else axes[i * size + j] * centre[size + 1 + i]
+            squares += normal[j] ** 2
+        if not squares > 1e-22:  # Its root bounds what is left to gain.
+            return
+        for i in range(size):
+            along = 0.0
+            for j in range(size):
+                along += axes[i * size + j] * normal[j]
+            centre[i] -= along / (math.sqrt(squares) * (size + 1.0))
+            for j in range(size):
+                axes[i * size + j] = growth * (axes[i * size + j] - squeeze * along * normal[j] / squares)
+
+
+@kernel
 def settle(model: Likelihood, point: Pointer, held: int, averaged: bool, work: Pointer) -> int:
-    """Restart Nelder-Mead until it finds nothing more, and say what it has reached.
+    """Restart Nelder-Mead and the ellipsoid method until they find nothing more, and say what they have reached.
 
     A kink is ``CONVERGED``, and its Hessian is the curvature over a few standard errors, unless the model's
     own is already ``averaged`` over its kinks. The edge of the support is ``BOUNDARY``, with a NaN Hessian.
@@ -78,12 +122,14 @@ def settle(model: Likelihood, point: Pointer, held: int, averaged: bool, work: P
     idle, value = 0, np.inf
     for turn in range(_MAX_RESTARTS):
         status = simplex_search(model, point, held, 1e-10, turn, work)
-        if status == UNBOUNDED or status == STALLED:
+        if status in (UNBOUNDED, STALLED):
             return status
         idle = idle + 1 if status == CONVERGED and value - point[size] <= 1e-10 + rounding(model, value) else 0
         value = point[size]
-        if idle > size:
+        if idle > min(size, 2):
             break
+        if idle == 0 and size > 2:
+            _cut_ellipsoids(model, point, errors, held, shift(work, workspace_size(size) - _ellipsoid_size(size)))
     else:
         return STALLED
 

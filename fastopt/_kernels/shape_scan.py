@@ -14,7 +14,7 @@ from .pointers import call, copy, shift
 from .status import CONVERGED
 
 _STRIDE = 0.2  # In log(shape - lower bound), which crowds the stops where shallow optima hide.
-_HIGHEST_SHAPE = 8.0
+LOWEST_SHAPE, _HIGHEST_SHAPE = -1.0 + 1e-9, 8.0
 _MODERATE_SHAPE = 1.5
 _PROFILE_TOLERANCE = 1e-4
 
@@ -28,7 +28,8 @@ def workspace_size(size: int) -> int:
 def keep_if_better(model: Likelihood, candidate: Pointer, best: Pointer) -> None:
     """Run Newton's method from ``candidate``, and let a regular optimum replace a worse ``best``."""
     size = model.size
-    if newton(model, candidate, 0, PATIENT, 0.0) == CONVERGED and candidate[size] < best[size]:
+    regular = newton(model, candidate, 0, PATIENT, 0.0) == CONVERGED and candidate[size - 1] > LOWEST_SHAPE
+    if regular and candidate[size] < best[size]:
         copy(candidate, best, point_size(size))
 
 

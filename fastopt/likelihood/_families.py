@@ -231,6 +231,10 @@ STUDENT_T = Family(
 )
 
 
+def _beta(x: Any, a: Any, b: Any) -> Any:
+    return (a - 1.0) * np.log(x) + (b - 1.0) * np.log1p(-x) - special.betaln(a, b)
+
+
 def _beta_start(x: Any, mean: Any) -> tuple[Any, Any]:
     centre, sd = _moments(x, mean)
     total = mean(x * (1.0 - x)) / sd**2
@@ -240,7 +244,7 @@ def _beta_start(x: Any, mean: Any) -> tuple[Any, Any]:
 BETA = Family(
     "beta",
     (Parameter("a", SHAPE, 0.0), Parameter("b", SHAPE, 0.0)),
-    lambda x, a, b: (a - 1.0) * np.log(x) + (b - 1.0) * np.log1p(-x) - special.betaln(a, b),
+    _beta,
     support=Support("strictly between 0 and 1", lambda x: (x > 0.0) & (x < 1.0), 0.0, 1.0),
     unimodal=True,
     start=_beta_start,
@@ -248,6 +252,7 @@ BETA = Family(
     # With a small parameter, draws round to 0 or 1, where the density is infinite.
     draw=lambda rng, size, a, b: np.clip(rng.beta(a, b, size), 1e-300, 1.0 - 2.0**-53),
     in_scipy=lambda a, b: ("beta", a, b),
+    expanded=_beta,
 )
 
 POISSON = Family(

@@ -157,7 +157,7 @@ def _plan(
 
 
 def _recipe(problem: Problem, pilot: Solutions, samples: Samples) -> tuple[Floats, Floats] | None:
-    """A start for each parameter in terms of a sample's mean and standard deviation, as the pilot's estimates suggest."""
+    """A start for each parameter in terms of a sample's mean and standard deviation, learnt from the pilot."""
     good = np.flatnonzero(pilot.status == CONVERGED)
     if not len(good):
         return None

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._compile.cache import CompiledFunction, load_pointer
 from .._compile.likelihood import compile_function
-from .._compile.objective import callback_memory, serving
+from .._compile.objective import callback_memory, Server
 from .._compile.whole_sample import set_up_differences
 from .._kernels import callback, differences, penalty, task
 from .._kernels.newton import FAR
@@ -27,6 +27,7 @@ from ._surface import Surface
 
 _MAX_POINTS = 150
 _FARTHEST = 1e14  # First steps, beyond which an end is taken to be infinite.
+_FARTHEST_LEVEL = 1e7  # The same along a ridge, where rounding would soon look like a fall.
 _BETTER = 1e-6
 
 
@@ -99,6 +100,8 @@ class Profiler:
         if math.isnan(low) or math.isnan(high):
             warn(f"the profile likelihood of {quantity.name} could not be followed to the end of its interval")
         low, high = report(low), report(high)
+        for bound in () if quantity.position is None else self.problem.table[: task.POWER, quantity.position]:
+            low, high = (float(bound) if math.isclose(end, bound, rel_tol=1e-10) else end for end in (low, high))
         return (high, low) if report(2.0) < report(1.0) else (low, high)
 
     def curve(self, quantity: Quantity, root: float, count: int) -> tuple[Floats, Floats]:
@@ -161,7 +164,7 @@ class Profiler:
                 return quantity.of(to_user(problem, best.maps, (x * units + origins)[None])[0], self.record.rate)
 
         memory, context = callback_memory(problem.size), np.zeros(differences.context_size(problem.size))
-        stack.enter_context(serving(value, (), memory))
+        stack.enter_context(Server(value, (), memory))
         spacing = set_up_differences(context, load_pointer(callback.call_python), memory, problem.table[: task.POWER])
         errors = np.sqrt(np.abs(best.standard_covariance[0].diagonal()))
         spacing[:], context[differences.KEEP_SPACING] = np.where(errors > 0.0, 3e-3 * errors, 0.0), 1.0
@@ -173,6 +176,7 @@ class _Walker:
         self.target, self.context, self.penalised, self.free = target, context, penalised, free
         self.weight = 1.0 if best.weights is None else float(best.weights[0])
         self.top, start = float(best.supremum[0]), best.standard[0]
+        self.bounds = best.problem.table[: task.POWER]
         self.out = np.zeros(len(start) * (1 + len(start)))
         self.origin = _Point(self._value(start), 0.0, 0.0, start)
         if not math.isfinite(self.origin.value):
@@ -185,6 +189,9 @@ class _Walker:
 
     def _value(self, coefficients: Floats) -> float:
         return self.target.function(coefficients, len(coefficients), self.target.context, self.out)
+
+    def _is_at_bound(self, point: _Point) -> bool:
+        return bool(np.isclose(point.coefficients, self.bounds, rtol=1e-9, atol=0.0).any())
 
     def solve(self, near: _Point, wanted: float, width: float, slope: float | None = None) -> _Point | None:
         """A point of the profile close to ``wanted``. The penalty's centre allows for the expected ``slope``."""
@@ -218,7 +225,7 @@ class _Walker:
             point = self.solve(last, wanted, width, slope) if width > 0.0 else None
             if point is None:
                 if abs(wanted - inner.value) <= 1e-6 * distance:
-                    return math.nan
+                    return inner.value if self._is_at_bound(inner) else math.nan
                 wanted, last, slope = 0.5 * (wanted + inner.value), inner, inner.slope
                 continue
             advance = (point.value - inner.value) * sign
@@ -234,7 +241,7 @@ class _Walker:
             if abs(root - point.root) < 3e-5 and abs(change) < 1e-3 * travelled:
                 return point.value + sign * change
             if outer is None:
-                if travelled > _FARTHEST * self.first_step:
+                if travelled > (_FARTHEST if point.root > 1e-3 else _FARTHEST_LEVEL) * self.first_step:
                     return sign * math.inf
                 reach = 2.0 * max(travelled, 0.1 * self.first_step)
                 wanted = point.value + sign * (reach if stuck else min(change, reach))

@@ -28,7 +28,7 @@ _IRREGULAR_SHAPE = -0.5  # Smith (1985), Biometrika 72(1): below this the estima
 _IRREGULAR = "shape is below -0.5, where standard errors and intervals from the likelihood are not valid"
 _FAILURES = {
     Status.UNBOUNDED: "the likelihood has no regular maximum, and keeps rising as a parameter collapses or runs away",
-    Status.NOT_FINITE: "the likelihood is not finite at any start that was tried; check the data and bounds, or give start=",
+    Status.NOT_FINITE: "the likelihood is not finite at any start tried; check the data and bounds, or give start=",
     Status.BAD_DATA: "the data cannot be used",
 }
 

@@ -51,6 +51,10 @@ def read_one(name: str, value: Any) -> Floats:
     return values
 
 
+def _are_misaligned(index: Any, other: Any) -> bool:
+    return not index.equals(other) and len(index.intersection(other)) > 0
+
+
 def read_aligned(inputs: Inputs) -> Inputs:
     """Arrays of one length, for a single sample."""
     name, data = next(iter(inputs.observed.items()))
@@ -60,9 +64,9 @@ def read_aligned(inputs: Inputs) -> Inputs:
         array = first if own == name else as_floats(own, value)
         if array.shape != first.shape and (array.ndim or own in inputs.covariates):
             raise ValueError(f"{own} has shape {array.shape}, but {name} has {len(first):,} values")
-        if hasattr(index, "equals") and hasattr(value, "reindex") and not index.equals(value.index):  # type: ignore[union-attr]
-            if len(index.intersection(value.index)):  # type: ignore[union-attr]
-                raise ValueError(f"{own} and {name} have different indexes: align them, or pass plain arrays")
+        # Labels in common suggest that the user expects pandas to match the rows up.
+        if hasattr(index, "equals") and hasattr(value, "iloc") and _are_misaligned(index, value.index):
+            raise ValueError(f"{own} and {name} have different indexes: align them, or pass plain arrays")
         return np.broadcast_to(array, first.shape)
 
     return Inputs(*({own: read(own, value) for own, value in group.items()} for group in inputs))

@@ -137,8 +137,9 @@ class Solutions:
         """The derivatives of the user's coefficients in the standard ones."""
         problem, units = self.problem, self.units
         if problem.orthogonal:
-            steps = 1e-20 * self.internal
-            nudged = [to_user(problem, None, self.internal + 1j * steps * axis) for axis in np.eye(problem.size)]
+            values = np.nan_to_num(self.internal, nan=1.0)
+            steps = 1e-20 * values
+            nudged = [to_user(problem, None, values + 1j * steps * axis) for axis in np.eye(problem.size)]
             return np.stack(nudged, axis=2).imag * (units / steps)[:, None]
         return (np.eye(problem.size) if self.maps is None else self.maps) * units[:, None]
 

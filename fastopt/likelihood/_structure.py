@@ -102,8 +102,8 @@ def compile_structure(family: Family, structure: Structure) -> CompiledLikelihoo
         if predictor.columns:
             violation += _outside(predictor, linear)
 
-    simple = not (structure.censoring or any(structure.slopes))
-    log_density = ((simple and family.expanded) or family.log_density)(*observed, *values)
+    expanded = None if structure.censoring or any(structure.slopes) else family.expanded
+    log_density = (expanded or family.log_density)(*observed, *values)
     exact = graph.lift(1.0)
     if structure.censoring == RIGHT:
         exact = ~extras["censored"]
@@ -122,7 +122,8 @@ def compile_structure(family: Family, structure: Structure) -> CompiledLikelihoo
         for predictor, value in zip(predictors, moments, strict=True):
             start += [through_link(predictor.link, graph.lift(value)), *[graph.lift(0.0)] * len(predictor.columns)]
     count = where(exact, where(family.support.holds(*observed), 1.0, math.nan), 0.0)
-    return CompiledLikelihood(Term(log_density + violation, inputs, rates, weight, count, start), len(columns))
+    term = Term(log_density + violation, inputs, rates, weight, count, start, expanded is not None)
+    return CompiledLikelihood(term, len(columns))
 
 
 def linked_bounds(predictor: Predictor) -> tuple[float, float]:

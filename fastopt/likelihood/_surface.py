@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._compile.cache import CompiledFunction, load, load_pointer
-from .._compile.objective import callback_memory, serving
+from .._compile.objective import callback_memory, Server
 from .._kernels import callback, task
 from .._kernels.maximum_likelihood import load_parts, pass_parts
 from .._run.blocks import private_memory, run_interruptibly, run_tasks
@@ -68,7 +68,7 @@ class Surface:
             memory[callback.POINT + size :] = total[1:]
             return float(total[0])
 
-        with serving(one_pass, (), memory):
+        with Server(one_pass, (), memory):
             yield load_pointer(callback.call_python_in_full), load_pointer(callback.call_python), memory
 
     def descender(self, passes: Passes, polish: int = 0) -> Callable[[Floats], Solutions]:

@@ -97,7 +97,7 @@ def bootstrap_distribution(replicates: Any, of: Any, ax: Axes | None = None, **i
     values = replicates._values(quantity)
     values = values[np.isfinite(values)]
     shown = tuple(np.quantile(values, [0.001, 0.999])) if len(values) else None
-    ax.hist(values, int(np.clip(np.sqrt(len(values)), 5, 80)), shown, color="0.8")
+    ax.hist(values, int(np.clip(np.sqrt(len(values)), 5, 80)), range=shown, color="0.8")
     return _mark(ax, replicates.interval(of, **interval_options), quantity.name, "replicates")
 
 
