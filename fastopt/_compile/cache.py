@@ -86,7 +86,8 @@ def _compile(function: Callable[..., Any], signature: Any) -> Any:
     with _lock, tempfile.TemporaryDirectory() as scratch:
         users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, scratch
         try:
-            dispatcher = numba.njit(**{**OPTIONS, "no_cfunc_wrapper": False}, cache=True, nogil=True)(function)
+            wrappers = {"no_cfunc_wrapper": signature is not SIGNATURE, "no_cpython_wrapper": signature is SIGNATURE}
+            dispatcher = numba.njit(**{**OPTIONS, **wrappers}, cache=True, nogil=True)(function)
         finally:
             numba.config.CACHE_DIR = users_setting
         unpacked = Path(dispatcher.stats.cache_path)

@@ -146,7 +146,8 @@ class _Pass:
         self._evaluate([node for node in body if not node.depends & DATA], self.scalars, 1)
         length = sum(_COSTS.get(node.op, 1) for node in ancestors(needed, self._loop_inputs) if node.depends & DATA)
         abreast = next((counts for limit, counts in _REGISTERS_ABREAST.items() if length <= limit), (1,))
-        narrow = register_width()
+        # A preparing pass tests the data, and truth values that span registers are slow to combine.
+        abreast, narrow = (1,) if self.program.prepares else abreast, register_width()
         totals = [Lanes(self.builder, DOUBLE(0.0)).repeat(narrow)] * len(sums)
         lane = Lanes(self.builder, ir.Constant(ir.VectorType(INTEGER, narrow), list(range(narrow))))
         end = self.n.like(0)
@@ -157,10 +158,12 @@ class _Pass:
                 for column, node in self.writes:
                     values[node.index].store(self._address(column, row))
                 for i, term in enumerate(terms):
-                    for part in values[term.index].split(narrow):
-                        if width == narrow:
-                            part = part.unless(lane >= (end - row).repeat(narrow), 0.0)
-                        totals[i] = (totals[i] + part).fusable()
+                    part, *others = values[term.index].split(narrow)
+                    if width == narrow:
+                        part = part.unless(lane >= (end - row).repeat(narrow), 0.0)
+                    for other in others:
+                        part = (part + other).fusable()
+                    totals[i] = (totals[i] + part).fusable()
         for node, total in zip(sums, totals, strict=True):
             self.scalars[node.index] = total.sum()
 

@@ -54,7 +54,7 @@ class Graph:
         return self._nodes[key]
 
     def lift(self, value: Operand) -> "Node":
-        value = value[()] if isinstance(value, np.ndarray) and not value.ndim else value  # type: ignore[index]
+        value = value[()] if isinstance(value, np.ndarray) and not value.ndim else value
         if isinstance(value, Node):
             return value
         if not isinstance(value, numbers.Real | np.bool_):

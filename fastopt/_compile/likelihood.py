@@ -15,7 +15,7 @@ from .hoisting import Layout, plan_layout, sample_sum
 class Term(NamedTuple):
     """One observation's part in a likelihood.
 
-    The log-density depends on parameter j through ``inputs[j]`` alone, at the rate ``rates[j]``. ``count`` is
+    The log-density depends on parameter j through ``inputs[j]`` alone, at the rate ``rates[j]``. ``tally`` is
     summed by the preparing pass, and ``start`` holds formulas in sample sums that it writes out.
     """
 
@@ -23,7 +23,7 @@ class Term(NamedTuple):
     inputs: Sequence[Node]
     rates: Sequence[Operand]
     weight: Operand = 1.0
-    count: Operand = 1.0
+    tally: Operand = 1.0
     start: Sequence[Node] = ()
     centred: bool = False
 
@@ -42,7 +42,7 @@ class CompiledLikelihood:
         self._value = sample_sum(cost, term.weight, term.centred)
         self._derivatives = [sample_sum(entry, rate * term.weight, term.centred) for entry, rate in entries]
         self.layout = plan_layout([self._value, *self._derivatives], n_columns)
-        self._prepare = Program(self.layout, sample_sum(graph.lift(term.count), term.weight), term.start, prepares=True)
+        self._prepare = Program(self.layout, sample_sum(graph.lift(term.tally), term.weight), term.start, prepares=True)
 
     def sample_size(self, n: int) -> int:
         """The doubles that a sample of ``n`` observations takes."""

@@ -42,7 +42,7 @@ def _stirling_parts(x: Node, order: int) -> tuple[Node, Node, Node]:
         powers = sum((1.0 / step) ** order for step in steps)
         recurrence = (-1) ** (order - 1) * math.factorial(order - 1) * powers
     else:
-        recurrence = math.prod(steps[1:], start=x).apply("log")  # type: ignore[type-var]
+        recurrence = math.prod(steps[1:], start=x).apply("log")
     return small, y, series - where(small, recurrence, 0.0)
 
 

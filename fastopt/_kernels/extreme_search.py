@@ -1,5 +1,7 @@
 """The search for a plain GEV or GPD: one descent, then the profile of the shape, then the edge."""
 
+import math
+
 import numpy as np
 
 from . import rough, shape_scan
@@ -19,10 +21,10 @@ _ORDINARY_SAFEGUARDS = 3
 
 # Data from outside the family, such as a mixture, can have two maxima and still descend in the ordinary way.
 # It is spared the scan only if agreement with the L-moment estimate shows a good fit.
-_LONG_SAMPLE = 2000
+_SCREENED_SAMPLE, _LONG_SAMPLE = 500, 2000
 _AGREEMENT = 0.03
-_SQUARED_ERRORS = 4.0
-_EXCESS_ERROR = 1.3
+_SQUARED_ERRORS = 8.0
+_EXCESS_ERROR = 1.4  # Times the usual. Both limits were set on simulated mixtures.
 
 
 @inline
@@ -39,8 +41,12 @@ def _looks_in_family(model: Likelihood, best: Pointer, start: Pointer) -> bool:
         for j in range(size):
             squared_errors += (best[i] - start[i]) * hessian_of(best, size)[i * size + j] * (best[j] - start[j])
     shape, variance = best[size - 1], last_step(model)[size * (1 + size) - 1]  # The last of the factors.
-    usual = 0.8 + 0.45 * shape if size == 3 else 1.0 + shape  # The standard error, times the root of n.
-    return squared_errors < _SQUARED_ERRORS and model.n * variance < (_EXCESS_ERROR * usual) ** 2
+    error = math.sqrt(model.n * variance) / (0.8 + 0.45 * shape if size == 3 else 1.0 + shape)
+    if size == 3:
+        # For a GEV, the value gives the mean of the Gumbel residuals, which two clusters push up.
+        residual = (best[size] / model.n - math.log(best[1]) - 1.0) / (1.0 + shape)
+        error += 2.5 * math.sqrt(model.n) * (residual - np.euler_gamma)
+    return squared_errors < _SQUARED_ERRORS and error < _EXCESS_ERROR
 
 
 @kernel
@@ -65,7 +71,7 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
         and (
             wants(task, QUICK)
             or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT)
-            or (wants(task, SCREENED) and _looks_in_family(model, best, start))
+            or ((wants(task, SCREENED) or model.n > _SCREENED_SAMPLE) and _looks_in_family(model, best, start))
         )
     ):
         return CONVERGED

@@ -1,21 +1,7 @@
 """The Laplace estimate, from a median found by counting: no copy, no sort, and vector instructions."""
 
 from .jit import Pointer, kernel, summing
-from .pointers import as_integers, bits_to_float, float_to_bits
-from .samples import extremes, moments, ordered
-
-
-@kernel
-def _split(values: Pointer, n: int, pivot: float) -> tuple[int, float, float]:
-    """How many values are at most ``pivot``, the largest of them, and the least of the others."""
-    bits, key, end = as_integers(values), ordered(float_to_bits(pivot)), (1 << 63) - 1
-    count, below, above = 0, -end, end
-    for i in range(n):
-        own = ordered(bits[i])
-        mask = -int(own <= key)
-        count -= mask
-        below, above = max(below, (own & mask) | (-end & ~mask)), min(above, (own & ~mask) | (end & mask))
-    return count, bits_to_float(ordered(below)), bits_to_float(ordered(above))
+from .samples import extremes, moments, survey
 
 
 @summing
@@ -31,16 +17,14 @@ def _median(values: Pointer, n: int) -> float:
     """Secant steps on the count, inside a bracket of data values, with bisection when they are slow."""
     low, high = extremes(values, n)
     pivot, spread = moments(values, min(n, 4096))
-    slope, before, wanted = 0.6 * n / spread, -1, 0.5 * n
+    slope, before, wanted = 0.6 * n / spread, -1.0, 0.5 * n
     last = pivot
-    for turn in range(1000):
+    for turn in range(4000):
         if low == high:
             break
         if not low <= pivot < high or (turn > 8 and turn & 1):
-            pivot = bits_to_float(ordered((ordered(float_to_bits(low)) >> 1) + (ordered(float_to_bits(high)) >> 1)))
-            pivot = pivot if turn & 2 else 0.5 * (low + high)
-            pivot = pivot if low <= pivot < high else low
-        count, below, above = _split(values, n, pivot)
+            pivot = 0.5 * (low + high) if 0.5 * (low + high) < high else low
+        count, below, above = survey(values, n, pivot, pivot)
         if count == wanted:
             return 0.5 * (below + above)
         low, high = (above, high) if count < wanted else (low, below)

@@ -48,16 +48,6 @@ def address_of(typing_context: Any, start: Any) -> Any:
 
 
 @intrinsic
-def float_to_bits(typing_context: Any, number: Any) -> Any:
-    return types.int64(types.float64), lambda context, builder, _, args: builder.bitcast(args[0], ir.IntType(64))
-
-
-@intrinsic
-def bits_to_float(typing_context: Any, bits: Any) -> Any:
-    return types.float64(types.int64), lambda context, builder, _, args: builder.bitcast(args[0], ir.DoubleType())
-
-
-@intrinsic
 def is_set(typing_context: Any, flag: Any) -> Any:
     """Read a flag that another thread may set."""
 

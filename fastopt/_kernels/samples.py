@@ -1,31 +1,69 @@
 """From columns of data to the standardised sample that a pass reads."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from .guesses import DEVIATION, LARGEST, LEAST, MEAN
 from .jit import EPSILON, Pointer, inline, kernel, out_of_line, summing
-from .pointers import address_of, as_integers, bits_to_float
+from .lanes import Lanes, counted_loop, register_width
+from .pointers import address_of
 
 # Ways to standardise. The last two give a mean of 1 above zero or the least value, which heavy tails leave in place.
 AS_GIVEN, ABOUT_MIDDLE, FROM_ZERO, FROM_LEAST = range(4)
 
-_MAGNITUDE = (1 << 63) - 1
 
+@intrinsic
+def _survey(typing_context: Any, values: Any, n: Any, low: Any, high: Any) -> Any:
+    """The count and the largest of the values up to ``high``, and the least of those above ``low``.
 
-@inline
-def ordered(bits: int) -> int:
-    """A double's bits as an integer that sorts as it does, or back. Integer minima use vector instructions."""
-    return bits ^ ((bits >> 63) & _MAGNITUDE)
+    Written in vector instructions, because LLVM will not reorder comparisons that may meet a NaN.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        n, low, high = (Lanes(builder, arg) for arg in args[1:])
+        found, done = [low.like(0.0), low.like(-np.inf), low.like(np.inf)], n.like(0)
+
+        def merge(one: Sequence[Lanes], other: Sequence[Lanes]) -> list[Lanes]:
+            count, largest, least = one
+            return [
+                count + other[0],
+                largest.unless(other[1] > largest, other[1]),
+                least.unless(other[2] < least, other[2]),
+            ]
+
+        for width in (2 * register_width(), 1):
+            lanes = [low.like(start).repeat(width) for start in (0.0, -np.inf, np.inf)]
+            with counted_loop(done, done := n & -width, width, lanes) as i:
+                x = Lanes.load(builder, builder.gep(args[0], [i.value]), width)
+                within, beyond = x <= high.repeat(width), x > low.repeat(width)
+                own = (
+                    x.like(0.0).unless(within, 1.0),
+                    x.like(-np.inf).unless(within, x),
+                    x.like(np.inf).unless(beyond, x),
+                )
+                lanes[:] = merge(lanes, own)
+            for own in zip(*(each.split(1) for each in lanes), strict=True):
+                found = merge(found, own)
+        return context.make_tuple(builder, signature.return_type, [each.value for each in found])
+
+    return types.UniTuple(types.float64, 3)(values, types.int64, types.float64, types.float64), generate
 
 
 @kernel
-def extremes(values: Pointer, n: int) -> tuple[float, float]:
-    """The least and the largest value. A NaN shows in one of them."""
+def survey(values: Pointer, n: int, low: float, high: float) -> tuple[float, float, float]:
     out_of_line()
-    bits, least, largest = as_integers(values), _MAGNITUDE, -_MAGNITUDE
-    for i in range(n):
-        least, largest = min(least, ordered(bits[i])), max(largest, ordered(bits[i]))
-    return bits_to_float(ordered(least)), bits_to_float(ordered(largest))
+    return _survey(values, n, low, high)
+
+
+@inline
+def extremes(values: Pointer, n: int) -> tuple[float, float]:
+    """The least value above minus infinity, and the largest, which is NaN if any is."""
+    count, largest, least = survey(values, n, -np.inf, np.inf)
+    return least, largest if count == n else np.nan
 
 
 @summing

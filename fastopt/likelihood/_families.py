@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._compile import special
+from .._compile.graph import where
 from .._compile.special import HALF_LOG_TWO_PI
 from .._compile.stable import averaged_kink, expm1_ratio, log1mexp, log1p_ratio, log_minus_tangent
 from .._kernels import extreme_starts, median
@@ -111,7 +112,7 @@ LOGISTIC = Family(
 def _hazard_tails(u: Any) -> tuple[Any, Any]:
     """Both tails of a distribution whose cumulative hazard is exp(u)."""
     hazard = np.exp(u)
-    return np.where(u < -20.0, u - 0.5 * hazard, np.where(u > 7.0, 0.0, log1mexp(-hazard))), -hazard
+    return where(u < -20.0, u - 0.5 * hazard, where(u > 7.0, 0.0, log1mexp(-hazard))), -hazard
 
 
 def _gumbel_start(x: Any, mean: Any) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
 """One maximum-likelihood fit."""
 
 import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -101,7 +102,7 @@ def fit(
         method,
     )
 
-    if chosen.model is None and threshold is None and all(option is None for option in options):
+    if chosen.model is None and threshold is None and all(map(operator.is_, options, _NO_OPTIONS)):
         problem, name, given = _plain_problem(chosen), "data", read_one("data", data)
         samples, present = Samples(np.ascontiguousarray(given)[None], np.array([0, len(given)])), None
     else:
@@ -192,7 +193,7 @@ def _search_long(
             break
     if not found:
         return None
-    surface = Surface(problem, batch, *pilot.rows[0, task.CENTRE : task.SPREAD + 1], workers or resolve_workers(None))
+    surface = Surface(problem, batch, pilot.rows[0, task.CENTRE : task.SPREAD + 1], workers or resolve_workers(None))
     if np.isnan(surface.sums[1]):
         return None
     with surface.passes() as passes:

@@ -54,7 +54,8 @@ def read_inputs(family: Family, data: Any, options: Options, *, many: bool = Fal
     observed, extras = _read_columns(family, data, options.trials), _read_extras(family, options)
     by_parameter = _by_parameter(family, "covariates", options.covariates)
     chosen = _by_parameter(family, "links", options.links)
-    names, links, slopes, covariates = [], [], [], {}
+    names, links, slopes = [], [], []
+    covariates: dict[str, Any] = {}
     for parameter in family.parameters:
         own = _read_covariates(parameter.name, by_parameter.get(parameter.name), many)
         if parameter.name in chosen and not own:
@@ -127,7 +128,9 @@ def _is_table(value: Any) -> bool:
 def _keys(value: Any) -> list[Any]:
     if isinstance(value, Mapping):
         return list(value)
-    return list(value.columns if hasattr(value, "columns") else getattr(getattr(value, "dtype", 0), "names", 0) or ())
+    return list(
+        value.columns if hasattr(value, "columns") else getattr(getattr(value, "dtype", None), "names", ()) or ()
+    )
 
 
 def _read_columns(family: Family, data: Any, trials: Any) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class ManyFits(Tabular):
 
     def _report(self) -> Any:
         kept = np.asarray(self.success)
-        levels = [
+        levels: Any = [
             np.quantile(np.asarray(v)[kept], [0.05, 0.5, 0.95], method="nearest") if kept.any() else [np.nan] * 3
             for v in self.params.values()
         ]
@@ -148,7 +148,7 @@ def _plan(
         return search
     if problem.is_extreme:
         return lambda solver, samples: search(solver, samples, task.SCREENED)
-    chosen = samples_of(np.linspace(0, count - 1, np.clip(count // 500, *_PILOT_SIZES)).astype(np.intp))
+    chosen = samples_of(np.linspace(0, count - 1, np.clip(count // 1000, *_PILOT_SIZES)).astype(np.intp))
     pilot = run_interruptibly(lambda stop: search(Solver(problem, stop), chosen), brief=False)
     if not has_one_optimum(pilot):
         return search

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._compile.cache import CompiledFunction, load_pointer
 from .._compile.likelihood import compile_function
-from .._compile.objective import callback_memory, Server
+from .._compile.objective import Server, callback_memory
 from .._compile.whole_sample import set_up_differences
 from .._kernels import callback, differences, penalty, task
 from .._kernels.newton import FAR
@@ -80,7 +80,7 @@ class Profiler:
         self.surface = record.borrowed or Surface(
             self.problem,
             condition(self.problem, Samples.of_equal_size(record.given)),
-            *best.rows[0, task.CENTRE : task.SPREAD + 1],
+            best.rows[0, task.CENTRE : task.SPREAD + 1],
             resolve_workers(None),
         )
 

@@ -36,7 +36,7 @@ class Record(NamedTuple):
     @property
     def columns(self) -> Floats:
         if self.borrowed is not None:
-            now = Surface(self.problem, Batch(*Samples.of_equal_size(self.given)), *self.borrowed.frame[2:], 1)
+            now = Surface(self.problem, Batch(*Samples.of_equal_size(self.given)), self.borrowed.frame[2:], 1)
             if not np.allclose(now.sums, self.borrowed.sums, rtol=1e-11, atol=1e-11 * self.n):
                 raise ValueError("the data array has been changed since this fit, which holds no copy of it: fit again")
         return self.given if self.n == self.given.shape[1] else self.given.compress(~np.isnan(self.given[0]), axis=1)

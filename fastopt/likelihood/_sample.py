@@ -114,10 +114,10 @@ def assemble(problem: Problem, inputs: Inputs, offsets: NDArray[np.int64], thres
     with np.errstate(invalid="ignore"):
         require(support.holds(*observed) | (low != high), name, support.description, x)
         require((low < support.high) & (high > support.low) | (low == high), name, "within the support", x)
-        for side, own, inside in (("floor", 0, np.greater_equal), ("ceiling", 1, np.less_equal)):
+        for i, (side, infinite) in enumerate((("floor", -np.inf), ("ceiling", np.inf))):
             if rows[side] is not None:
-                rows[side] = np.where(np.isnan(rows[side]), (-np.inf, np.inf)[own], rows[side])
-                require(inside((high, low)[own], rows[side]), name, f"within truncation[{own}]", x)
+                rows[side] = np.where(np.isnan(rows[side]), infinite, rows[side])
+                require(low <= rows[side] if i else high >= rows[side], name, f"within truncation[{i}]", x)
     if problem.structure.censoring == INTERVAL:
         rows["low"], rows["high"], observed[0] = within_truncation(problem, low, high, rows["floor"], rows["ceiling"])
     require(np.isfinite(observed[0]), name, "finite", x)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._compile.cache import CompiledFunction, load, load_pointer
-from .._compile.objective import callback_memory, Server
+from .._compile.objective import Server, callback_memory
 from .._kernels import callback, task
 from .._kernels.maximum_likelihood import load_parts, pass_parts
 from .._run.blocks import private_memory, run_interruptibly, run_tasks
@@ -27,7 +27,8 @@ Passes = tuple[CompiledFunction, CompiledFunction, Floats]  # Derivatives, value
 class Surface:
     """The parts have a fixed size, so no result depends on the number of ``workers``."""
 
-    def __init__(self, problem: Problem, batch: Batch, centre: float, spread: float, workers: int) -> None:
+    def __init__(self, problem: Problem, batch: Batch, frame: Any, workers: int) -> None:
+        centre, spread = frame
         likelihood, rows = problem.likelihood, batch.columns.shape[1]
         self.problem, self.batch = problem, batch._replace(columns=np.zeros((1, 0)))
         summed = likelihood.is_sufficient

@@ -79,10 +79,8 @@ def contours(fit: Any, x: str | None = None, y: str | None = None, ax: Axes | No
     if len(set(names) & set(free)) != 2:
         raise ValueError(f"contours need two of the free parameters, {', '.join(free)}")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        grids = [
-            np.linspace(*(v := fit.profile(name, level=0.9995, points=3)[0])[np.isfinite(v)][[0, -1]], 41)
-            for name in names
-        ]
+        spans = [fit.profile(name, level=0.9995, points=3)[0] for name in names]
+    grids = [np.linspace(span[0], span[np.isfinite(span)][-1], 41) for span in spans]
     deviance = [[2.0 * (fit.loglik - loglik_with(fit, {names[0]: a, names[1]: b})) for a in grids[0]] for b in grids[1]]
     levels = {-2.0 * np.log1p(-level): f"{level:.0%}" for level in (0.5, 0.9, 0.95, 0.99)}
     ax = _axes(ax)
