@@ -13,13 +13,10 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="tests POSIX permissi
 JOB = """
     import os; os.umask(0)
     import numpy as np
-    from fastopt._compile.likelihood import CompiledLikelihood
-    from fastopt._kernels.pointers import call, pointer
-    import numba
+    from fastopt._compile.likelihood import compile_function
     factor = float(os.environ.get("FACTOR", 2))
-    function = CompiledLikelihood(lambda x, a: -factor * (x - a) ** 2, 1).value
-    run = numba.njit(lambda f, a, x: call(pointer(f), pointer(a), 3, pointer(x), pointer(a)))
-    print(run(function.handle, np.ones(1), np.arange(8.0)), "hit" if function.dispatcher.stats.cache_hits else "miss")
+    function = compile_function(lambda a: factor * (a + 1), 1, 0)
+    print(function(np.ones(1), 1, np.zeros(1), np.zeros(2)), "hit" if function.dispatcher.stats.cache_hits else "miss")
 """
 
 

@@ -107,3 +107,10 @@ def test_gaps_and_faults():
             fo.fit("gev", DATA, covariates=covariates)
     with pytest.raises(ValueError, match="indexes"):
         fo.fit("gev", pd.Series(DATA), covariates={"loc": pd.Series(YEAR)[::-1]})
+
+
+def test_a_long_sample_with_an_end_point():
+    z = np.random.default_rng(0).normal(size=100_000)
+    x = stats.genextreme.rvs(0.2, z, random_state=1)
+    fit = fo.fit("gev", x, covariates={"loc": z})
+    assert_is_maximum(fit, lambda a, b, s, k: stats.genextreme.logpdf(x, -k, a + b * z, s).sum())

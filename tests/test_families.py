@@ -171,7 +171,7 @@ def test_laplace_regression_is_least_absolute_deviations(seed):
     y = X.sum(axis=1) + rng.laplace(size=60)
     least = -optimize.linprog(-y, A_eq=X.T, b_eq=np.zeros(X.shape[1]), bounds=(-1, 1)).fun
     fit = fo.fit("laplace", y, covariates={"loc": X[:, 1:]})
-    assert (fit.success, fit.params["scale"]) == (True, pytest.approx(least / 60, rel=1e-7))
+    assert (fit.success, fit.loglik) == (True, pytest.approx(-60 * np.log(np.e * least / 30), abs=1e-7))
 
 
 def test_a_long_fit_has_the_same_bits_for_any_workers():
@@ -214,3 +214,8 @@ def test_a_fit_is_safe_from_later_changes_to_the_data():
 def test_bad_input_names_its_cause(family, data, options, cause):
     with pytest.raises(ValueError, match=cause):
         fo.fit(family, data, **options)
+
+
+def test_a_scale_that_collapses_to_its_bound_is_no_estimate():
+    with pytest.warns(fo.ConvergenceWarning, match="UNBOUNDED"):
+        fo.fit("exponential", [0, 0, 0])

@@ -155,7 +155,7 @@ def test_plots():
     np.testing.assert_allclose(fo.plot.qq(fit).lines[1].get_ydata(), np.sort(data))
     np.testing.assert_allclose(fo.plot.pp(fit).lines[1].get_ydata(), fit.to_scipy().cdf(np.sort(data)))
     assert fo.plot.profile(fit, "shape").lines[0].get_ydata().max() == pytest.approx(fit.loglik)
-    shape, scale = fo.plot.contours(fit).collections[0].get_paths()[2].vertices[0]
+    shape, scale = fo.plot.contours(fit).collections[1].get_paths()[2].vertices[0]
     assert 2 * (fit.loglik - stats.gamma.logpdf(data, shape, 0, scale).sum()) == pytest.approx(5.99, abs=0.3)
     assert fo.plot.bootstrap_distribution(fit.bootstrap(500), "scale").get_xlabel() == "scale"
     varying = fo.fit("gamma", data, covariates={"scale": {"$x^$": np.arange(200)}}, censored=data > 15)

@@ -22,6 +22,7 @@ def test_importing_compiles_nothing_and_loads_nothing_heavy():
 PRINTED = {
     "rainfall.py": ["152 values", "7.44027", "0.184499", "-485.093721", "100,000 CONVERGED", "106.33"],
     "diabetes_lasso.py": ["1,100 CONVERGED", "bmi", "13 knots"],
+    "bighorn.py": ["FLAT", "determine w, p", "-13.661588", "(0.5, 1.0)", "0.40271"],
     "himmelblau.py": ["100,000 CONVERGED", "[3, 2]", "[-3.77931, -3.28319]"],
 }
 

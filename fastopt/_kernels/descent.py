@@ -49,6 +49,14 @@ def _value_with(model: Likelihood, point: Pointer, j: int, x: float) -> float:
 
 
 @kernel
+def _has_limit(model: Likelihood, point: Pointer, j: int, bound: float, gap: float) -> bool:
+    """Whether the value is steady next to a bound, as it is not where a scale collapses."""
+    out_of_line()
+    value = _value_with(model, point, j, bound + gap)
+    return abs(_value_with(model, point, j, bound + 1000.0 * gap) - value) < 1e-6 + 100.0 * rounding(model, value)
+
+
+@kernel
 def _jump(model: Likelihood, point: Pointer, j: int, left: Pointer) -> bool:
     """Put parameter j on the bound that it is heading for, unless that is worse. ``left`` keeps where it was."""
     out_of_line()
@@ -60,10 +68,10 @@ def _jump(model: Likelihood, point: Pointer, j: int, left: Pointer) -> bool:
     if value == np.inf:
         # A formula such as 0 * log(0) fails on the bound itself. Its limit counts, if it has one.
         gap = inward * max(TOUCHING, EPSILON * abs(bound))
-        value = _value_with(model, point, j, bound + gap)
-        if not abs(_value_with(model, point, j, bound + 1000.0 * gap) - value) < 1e-6 + 100.0 * rounding(model, value):
+        if not _has_limit(model, point, j, bound, gap):
             return False
         bound += gap
+        value = _value_with(model, point, j, bound)
     if not value <= point[model.size] + rounding(model, value):
         return False
     left[j], point[j], point[model.size] = point[j], bound, value
@@ -184,6 +192,10 @@ def descend(model: Likelihood, point: Pointer, held: int, work: Pointer) -> int:
             continue
         for j in range(size):
             if not has(held, j) and is_on_bound(point[j], model.lower[j], model.upper[j]):
+                gap = point[j] - model.lower[j]
+                if 0.0 < gap < model.upper[j] - point[j] and not _has_limit(model, point, j, model.lower[j], gap):
+                    point[size] = -np.inf
+                    return UNBOUNDED
                 changed |= _release(model, point, j, left[j])
         if changed:
             patient = PATIENT ^ _CREEPING_BIT

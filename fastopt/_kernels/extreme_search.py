@@ -62,17 +62,19 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
     if wants(task, SIMPLEX):
         rough.simplex_search(model, best, 0, 1e-5, 0, work)
     model.tally[SAFEGUARDS] = 0
-    if newton(model, best, 0, 0, 0.0) != CONVERGED or best[size - 1] < shape_scan.LOWEST_SHAPE:
-        best[size] = np.inf
-    elif (
-        model.n >= _ORDINARY_SIZE
+    regular = newton(model, best, 0, 0, 0.0) == CONVERGED and best[size - 1] > shape_scan.LOWEST_SHAPE
+    best[size] = best[size] if regular else np.inf
+    ordinary = (
+        regular
+        and model.n >= _ORDINARY_SIZE
         and _ORDINARY_SHAPES[0] < best[size - 1] < _ORDINARY_SHAPES[1]
         and model.tally[SAFEGUARDS] <= _ORDINARY_SAFEGUARDS
-        and (
-            wants(task, QUICK)
-            or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT)
-            or ((wants(task, SCREENED) or model.n > _SCREENED_SAMPLE) and _looks_in_family(model, best, start))
-        )
+    )
+    screened = ordinary and (wants(task, SCREENED) or model.n > _SCREENED_SAMPLE)
+    if ordinary and (
+        wants(task, QUICK)
+        or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT)
+        or (screened and _looks_in_family(model, best, start))
     ):
         return CONVERGED
 

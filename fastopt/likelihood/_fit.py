@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_number
 from .._kernels import task
-from .._kernels.status import BAD_DATA, CONVERGED, FLAT
+from .._kernels.status import BAD_DATA, CONVERGED, FLAT, NOT_FINITE
 from .._report import warn
 from .._run.blocks import resolve_workers, run_interruptibly
 from ._family import Family
@@ -197,7 +197,12 @@ def _search_long(
     if np.isnan(surface.sums[1]):
         return None
     with surface.passes() as passes:
-        solution = surface.descender(passes, polish=2 if len(surface.samples) == 1 else 0)(pilot.standard[0])
+        descend, start = surface.descender(passes, polish=2 if len(surface.samples) == 1 else 0), pilot.standard[0]
+        solution = descend(start)
+        # Some of the data may lie outside the support at the pilot's estimate, but none does at a moment start.
+        for share in (0.1, 0.3, 1.0) if family.start else ():
+            if solution.status[0] == NOT_FINITE:
+                solution = descend(np.where(problem.held, start, start + share * (surface.moment_start - start)))
     regular = CONVERGED <= solution.status[0] <= FLAT and solution.rows[0, task.NULL] >= 0
     return (solution, surface) if regular else None
 

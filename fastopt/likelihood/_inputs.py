@@ -128,9 +128,8 @@ def _is_table(value: Any) -> bool:
 def _keys(value: Any) -> list[Any]:
     if isinstance(value, Mapping):
         return list(value)
-    return list(
-        value.columns if hasattr(value, "columns") else getattr(getattr(value, "dtype", None), "names", ()) or ()
-    )
+    fields = getattr(getattr(value, "dtype", None), "names", None)
+    return list(value.columns if hasattr(value, "columns") else fields or ())
 
 
 def _read_columns(family: Family, data: Any, trials: Any) -> dict[str, Any]:

@@ -52,6 +52,11 @@ class Surface:
         if summed:
             self.samples = self.sums[None, 2:].copy()
 
+    @property
+    def moment_start(self) -> Floats:
+        """That of the first part."""
+        return self.totals[0, -self.problem.size :]
+
     @contextmanager
     def passes(self) -> Iterator[Passes]:
         likelihood, size = self.problem.likelihood, self.problem.size

@@ -84,6 +84,8 @@ def contours(fit: Any, x: str | None = None, y: str | None = None, ax: Axes | No
     deviance = [[2.0 * (fit.loglik - loglik_with(fit, {names[0]: a, names[1]: b})) for a in grids[0]] for b in grids[1]]
     levels = {-2.0 * np.log1p(-level): f"{level:.0%}" for level in (0.5, 0.9, 0.95, 0.99)}
     ax = _axes(ax)
+    depth = np.sqrt(np.clip(deviance, 0.0, 1.5 * max(levels)))  # Shading shows a ridge that reaches no contour.
+    ax.contourf(*grids, depth, 12, cmap="Blues_r", alpha=0.35)
     ax.clabel(ax.contour(*grids, np.nan_to_num(deviance, nan=1e3), list(levels), colors="C0"), fmt=levels)
     ax.plot(*(fit.params[name] for name in names), "+", color="C3", markersize=10)
     return _label(ax, *names)
