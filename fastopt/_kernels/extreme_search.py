@@ -24,7 +24,7 @@ _ORDINARY_SAFEGUARDS = 3
 _SCREENED_SAMPLE, _LONG_SAMPLE = 500, 2000
 _AGREEMENT = 0.03
 _SQUARED_ERRORS = 8.0
-_EXCESS_ERROR = 1.4  # Times the usual. Both limits were set on simulated mixtures.
+_EXCESS_ERROR = 1.4  # Times the usual. These limits were set on simulated mixtures.
 
 
 @inline
@@ -46,6 +46,7 @@ def _looks_in_family(model: Likelihood, best: Pointer, start: Pointer) -> bool:
         # For a GEV, the value gives the mean of the Gumbel residuals, which two clusters push up.
         residual = (best[size] / model.n - math.log(best[1]) - 1.0) / (1.0 + shape)
         error += 2.5 * math.sqrt(model.n) * (residual - np.euler_gamma)
+        error -= min(0.2 + 1.4 * shape, 0.3)  # A rival maximum hides best behind a short tail.
     return squared_errors < _SQUARED_ERRORS and error < _EXCESS_ERROR
 
 

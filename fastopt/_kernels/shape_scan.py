@@ -16,7 +16,7 @@ from .status import CONVERGED
 _STRIDE = 0.2  # In log(shape - lower bound), which crowds the stops where shallow optima hide.
 LOWEST_SHAPE, _HIGHEST_SHAPE = -1.0 + 1e-9, 8.0
 _MODERATE_SHAPE = 1.5
-_PROFILE_TOLERANCE = 1e-4
+_FINE, _COARSE = 1e-4, 1e-2  # Tolerances. Once an optimum is known, shallow dips matter less.
 
 
 @inline
@@ -55,7 +55,7 @@ def scan(
         before = 0.0
         for stop in range(100):
             call(widen, point, model.n, model.sample, summary)
-            status = newton(model, point, 1 << held, PATIENT, _PROFILE_TOLERANCE)
+            status = newton(model, point, 1 << held, PATIENT, _COARSE if best[size] < np.inf else _FINE)
             shape = point[held]
             if shape < _MODERATE_SHAPE and point[size] < lowest:
                 lowest = point[size]

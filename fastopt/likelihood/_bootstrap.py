@@ -164,6 +164,7 @@ class Bootstrap(Tabular):
                     values, self._corrected(quantity, estimate, values, tails) if method == "bca" else tails
                 )
             intervals.append(Interval(estimate, float(ends[0]), float(ends[1]), _deviation(values), level, method))
+            del values  # Before the next are made, which halves the peak.
         return intervals
 
     def _pivots(self, quantities: Sequence[Quantity], estimates: Sequence[float]) -> Any:

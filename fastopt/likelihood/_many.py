@@ -169,7 +169,8 @@ def _recipe(problem: Problem, pilot: Solutions, samples: Samples) -> tuple[Float
     with np.errstate(all="ignore"):
         factors = np.median((estimates - bases) / terms, axis=2)
         misses = np.abs((estimates - bases - factors[..., None] * terms) / se).mean(axis=2)
-    form = np.nan_to_num(misses, nan=np.inf).argmin(axis=0)
+    # So few samples can favour any form by chance, so one that follows the data must be clearly better.
+    form = np.nan_to_num(misses + np.c_[[0.0, 0.7, 0.7, 0.4]], nan=np.inf).argmin(axis=0)
     factor, table = factors[form, np.arange(problem.size)], problem.table.copy()
     table[task.BY_MEAN], table[task.BY_SD] = factor * (form == 2) + (form == 3), factor * (form % 2)
     return (factor * (form == 0))[None], table
