@@ -271,3 +271,13 @@ def test_whole_sample_bounds_ridges_covariates_and_refusals():
         trend.bootstrap(kind="resample")
     with pytest.raises(ValueError, match=r"data\[2\] is missing"):
         fo.fit(autoregression, [1, 2, np.nan, 4, 5])
+
+
+@pytest.mark.filterwarnings("ignore::fastopt.ConvergenceWarning")
+def test_the_way_to_a_spike_is_not_an_optimum():
+    for seed in range(60):
+        data = draw("gev", 4 + seed % 6, seed)
+        own, built_in = fo.fit(gev, data), fo.fit("gev", data)
+        assert own.status != fo.Status.FLAT
+        assert own.status != fo.Status.CONVERGED or own.loglik == pytest.approx(built_in.loglik)
+        assert not built_in.interval("shape").estimate > 5

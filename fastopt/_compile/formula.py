@@ -1,5 +1,6 @@
 """A function as it stood when it was traced: plain data that can be compared, pickled and replayed."""
 
+import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ def trace(function: Callable[..., Any], name: str, n_columns: int, n_parameters:
     except (TypeError, ValueError, AttributeError) as error:
         *_, last = frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if not _is_library(frame.filename)] or [last]
-        if not isinstance(error, Untraceable) and last is own[-1] and "Node" not in str(error):
+        if not isinstance(error, Untraceable) and last is own[-1] and not re.search("Node|ufunc", str(error)):
             raise  # The user's own exception.
         line = f'File "{own[-1].filename}", line {own[-1].lineno}\n    {own[-1].line}'
         called_directly = all(_PACKAGE in Path(frame.filename).parents for frame in frames[frames.index(own[-1]) + 1 :])

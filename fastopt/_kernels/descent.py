@@ -19,6 +19,7 @@ from .newton import (
     direction,
     evaluate,
     has,
+    hessian_of,
     is_on_bound,
     last_step,
     moved,
@@ -129,6 +130,17 @@ def _walk_idle(model: Likelihood, point: Pointer, j: int) -> int:
 
 
 @kernel
+def _is_beside_wall(model: Likelihood, point: Pointer, j: int) -> bool:
+    """Whether the support ends within a standard error. Its one huge curvature makes the Hessian look singular."""
+    out_of_line()
+    size = model.size
+    error = 0.7 / math.sqrt(abs(hessian_of(point, size)[j * size + j]))
+    if not error < 1e-2 * reach(model, point[j], j):
+        return False
+    return _value_with(model, point, j, point[j] - error) + _value_with(model, point, j, point[j] + error) == np.inf
+
+
+@kernel
 def _judge(model: Likelihood, point: Pointer, held: int, certified: bool, matrix: Pointer) -> int:
     """The status of a point where Newton's method has nothing left to do."""
     short_loops()
@@ -148,6 +160,9 @@ def _judge(model: Likelihood, point: Pointer, held: int, certified: bool, matrix
             alone &= i == j or matrix[i * size + j] == 0.0
         if status == _LOWER_FOUND or (alone and status != FLAT):
             return status
+        for i in range(0 if alone else size):
+            if matrix[i * size + j] != 0.0 and _is_beside_wall(model, point, i):
+                return STALLED
     return BOUNDARY if certified and not null else FLAT
 
 
@@ -192,8 +207,8 @@ def descend(model: Likelihood, point: Pointer, held: int, work: Pointer) -> int:
             continue
         for j in range(size):
             if not has(held, j) and is_on_bound(point[j], model.lower[j], model.upper[j]):
-                gap = point[j] - model.lower[j]
-                if 0.0 < gap < model.upper[j] - point[j] and not _has_limit(model, point, j, model.lower[j], gap):
+                vanishing = model.lower[j] == 0.0 < point[j] <= TOUCHING
+                if vanishing and not _has_limit(model, point, j, 0.0, point[j]):
                     point[size] = -np.inf
                     return UNBOUNDED
                 changed |= _release(model, point, j, left[j])

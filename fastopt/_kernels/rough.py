@@ -155,6 +155,8 @@ def settle(model: Likelihood, point: Pointer, held: int, averaged: bool, work: P
         copy(errors, spacing, size)
         quadratic_model(objective, point, value, spacing, _WIDE_BEND, scratch, shift(point, size + 1))
     null = INDEFINITE if walled else invert(model, point, held, False, shift(scratch, size))
+    if null == INDEFINITE and not (walled or averaged):
+        return STALLED  # A narrowing valley stops a simplex too, and it has no such curvature.
     if null == INDEFINITE:
         for i in range(size * size):
             hessian_of(point, size)[i] = np.nan

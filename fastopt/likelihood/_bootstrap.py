@@ -151,7 +151,7 @@ class Bootstrap(Tabular):
                 # Where a replicate ends along a ridge is an accident of the search.
                 ends = np.full(2, estimate if record.problem.held[j] else np.nan)
             elif method == "basic":
-                ends = 2.0 * estimate - _quantiles(values, tails)[::-1]
+                ends = np.array([2.0 * estimate - end for end in _quantiles(values, tails)[::-1].tolist()])
             elif len(pivots):
                 usable = pivots[i][~np.isnan(pivots[i])]
                 ends = estimate - quantity.se(record, self._original, record.rate) * _quantiles(usable, tails)[::-1]

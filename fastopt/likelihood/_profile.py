@@ -26,6 +26,7 @@ from ._structure import undo_link
 from ._surface import Surface
 
 _MAX_POINTS = 150
+_MAX_IMPROVEMENTS = 5
 _FARTHEST = 1e14  # First steps, beyond which an end is taken to be infinite.
 _FARTHEST_LEVEL = 1e7  # The same along a ridge, where rounding would soon look like a fall.
 _BETTER = 1e-6
@@ -77,6 +78,7 @@ class Profiler:
 
     def __init__(self, record: Record, best: Solutions) -> None:
         self.record, self.problem, self.best = record, record.problem, best
+        self.improvements_left = _MAX_IMPROVEMENTS
         self.surface = record.borrowed or Surface(
             self.problem,
             condition(self.problem, Samples.of_equal_size(record.given)),
@@ -88,13 +90,13 @@ class Profiler:
         """Where the deviance first reaches ``root`` squared, on each side."""
         if quantity.position is not None and self.problem.held[quantity.position]:
             return (float(self.best.estimates[0, quantity.position]),) * 2
-        while True:
+        while True:  # The walker raises only while improvements are left.
             try:
                 with self._walker(quantity) as (walker, report):
                     low, high = (walker.end(sign, root) for sign in (-1.0, 1.0))
                 break
             except _Improved as improved:
-                self.best = improved.args[0]
+                self.best, self.improvements_left = improved.args[0], self.improvements_left - 1
                 start = dict(zip(self.problem.names, self.best.estimates[0].tolist(), strict=True))
                 warn(f"profiling found a better maximum, and intervals are now measured from it: refit with {start=}")
         if math.isnan(low) or math.isnan(high):
@@ -130,8 +132,8 @@ class Profiler:
             target.function.bind(target.context, context[penalty.FUNCTION :])
             context[penalty.SIZE] = size
             penalised = load_pointer(penalty.penalised_derivatives), load_pointer(penalty.penalised_value), context
-            descents = self.surface.descender(penalised), self.surface.descender(passes, polish=2)
-            yield _Walker(self.best, target, context, *descents), target.report
+            free = self.surface.descender(passes, polish=2) if self.improvements_left else None
+            yield _Walker(self.best, target, context, self.surface.descender(penalised), free), target.report
 
     def _target(self, quantity: Quantity, stack: ExitStack) -> _Target:
         problem, best, j = self.problem, self.best, quantity.position
@@ -204,7 +206,7 @@ class _Walker:
         value = self._value(found.standard[0])
         excess = (centre - value) / width
         drop = self.top - loglik - 0.5 * excess * excess
-        if drop < -_BETTER - 1e-12 * (abs(self.top) + excess * excess):
+        if self.free and drop < -_BETTER - 1e-12 * (abs(self.top) + excess * excess):
             other = self.free(found.standard[0])
             if (
                 CONVERGED <= other.status[0] <= FLAT
