@@ -137,6 +137,9 @@ def fit_block(
     start, best = shift(guess, size), shift(guess, 2 * size)
     newton_work = shift(best, point_size(size))
     data = shift(pointer(sample), settings[HEADER])
+    follows_data = False
+    for j in range(size):
+        follows_data |= table[BY_MEAN, j] != 0.0 or table[BY_SD, j] != 0.0
     for i in range(len(results)):
         if is_set(pointer(stop)):
             return
@@ -165,7 +168,7 @@ def fit_block(
                 continue
             if options & NEEDS_SPREAD and is_constant(least, largest):
                 continue
-            if options & USE_GUESS:
+            if follows_data:
                 mean, deviation = moments(source, n)
             centre, spread = result[CENTRE], result[SPREAD] = choose_frame(source, n, settings[FRAME], least, largest)
             standardise(source, data, n, centre, spread)

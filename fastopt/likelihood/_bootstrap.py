@@ -16,7 +16,7 @@ from .._report import Tabular, count_statuses, describe_counts, frozen, succeede
 from ._quantities import Interval, Quantity, ReturnLevel, read_quantity, return_levels
 from ._record import Record
 from ._replicates import Run, fit_from, in_blocks, refit
-from ._sample import Floats, Samples, column_of, spoil_one_sided
+from ._sample import Floats, Samples, column_of, counts_of, spoil_one_sided
 from ._solve import Solutions, Solver
 
 METHODS = "percentile", "basic", "studentised", "studentized", "bca"
@@ -200,11 +200,11 @@ class Bootstrap(Tabular):
     def _jackknife(self) -> tuple[Floats, Floats]:
         """Estimates with one observation, or one of many groups, left out; and how many observations give each."""
         problem, columns, n = self._record.problem, self._record.columns, self._record.n
-        count, weights = min(n, _JACKKNIFE_GROUPS), column_of(problem, columns, "weights")
+        count, weights = min(n, _JACKKNIFE_GROUPS), counts_of(problem, columns)
         # Groups are runs where the order matters, and random otherwise, since the data may be sorted.
         order = np.arange(n) if problem.family.whole_sample or count == n else np.random.default_rng(0).permutation(n)
         groups, estimates = order * count // n, np.empty((problem.size, count))
-        counted = weights is not None and count == n and (weights == np.floor(weights)).all()
+        counted = weights is not None and count == n
 
         def job(tasks: range, solver: Solver) -> None:
             out = groups == np.array(tasks)[:, None]

@@ -9,7 +9,7 @@ import numpy as np
 from .._checks import as_floats
 from ._problem import Problem
 from ._record import Record
-from ._sample import Floats, Samples, column_of, limits_of, spoil_one_sided, within_truncation
+from ._sample import Floats, Samples, column_of, counts_of, limits_of, spoil_one_sided, within_truncation
 from ._structure import INTERVAL
 
 MAX_REPEATED = 10**8
@@ -17,8 +17,8 @@ MAX_REPEATED = 10**8
 
 def with_counts_repeated(problem: Problem, columns: Floats) -> Floats:
     """A whole-number weight stands for that many observations, and a simulation must draw each of them."""
-    weights = column_of(problem, columns, "weights")
-    if weights is None or (weights != np.floor(weights)).any():
+    weights = counts_of(problem, columns)
+    if weights is None:
         return columns
     if weights.sum() > MAX_REPEATED:
         raise ValueError(
@@ -34,10 +34,10 @@ class Resampling:
         if record.problem.family.whole_sample:
             raise ValueError("resampling would break up the dependence in a whole-sample model: use kind='parametric'")
         self.problem, self.columns = record.problem, record.columns
-        self.n, self.weights = record.n, column_of(self.problem, self.columns, "weights")
+        self.n, self.weights = record.n, counts_of(self.problem, self.columns)
 
     def draw(self, rng: np.random.Generator, count: int) -> Samples:
-        if self.weights is None or (self.weights != np.floor(self.weights)).any():
+        if self.weights is None:
             samples = Samples.of_equal_size(self.columns.take(rng.integers(self.n, size=count * self.n), axis=1), count)
             return spoil_one_sided(self.problem, samples)
         total = self.weights.sum()

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_number
 from .._kernels import task
-from .._kernels.status import BAD_DATA, CONVERGED, FLAT, NOT_FINITE
+from .._kernels.status import BAD_DATA, NOT_FINITE
 from .._report import warn
 from .._run.blocks import resolve_workers, run_interruptibly
 from ._family import Family
@@ -21,7 +21,7 @@ from ._sample import Floats, Samples, assemble, explain_bad_data, read_aligned, 
 from ._solve import NO_GUESS, Batch, Solutions, condition, from_user, solve
 from ._surface import Surface
 
-_BRIEF_SAMPLE = 5000  # Even the thorough search of a sample this size is over at once.
+_BRIEF_SEARCH = 50_000  # Observations times starts. A search this size is over at once.
 _LONG_SAMPLE = 30_000
 _PILOTS = 4096, 65_536
 _NO_OPTIONS = Options()
@@ -112,10 +112,8 @@ def fit(
         samples = assemble(problem, inputs, np.array([0, len(given)]), threshold, strict=True)
         present = len(given) - int(np.isnan(list(inputs.observed.values())).any(axis=0).sum())
 
-    batch, guess = condition(problem, samples), NO_GUESS
-    if start is not None or chosen.model is not None:
-        guess = starting_values(problem, samples, start)
-        guess = from_user(problem, batch.maps, guess) if len(guess) else guess
+    batch = condition(problem, samples)
+    guess = guesses_from(problem, samples, batch, start)
     solution, surface = _search_long(problem, batch, guess, workers) or (search(problem, batch, guess), None)
     if solution.status[0] == BAD_DATA:
         explain_bad_data(problem, name, given, samples.columns, threshold)
@@ -128,7 +126,7 @@ def fit(
     result = Fit(
         Record(problem, columns, n, present, len(given) - present, threshold, obs_per_year, borrowed), solution
     )
-    if not CONVERGED <= solution.status[0] <= FLAT:
+    if not result.success:
         warn(f"{result.status}: {result.message}")
     return result
 
@@ -138,12 +136,12 @@ def _plain_problem(family: Family) -> Problem:
     return read_inputs(family, None, _NO_OPTIONS)[0]
 
 
-def starting_values(problem: Problem, samples: Samples, start: Any) -> Floats:
-    """No row, one row for all, or a row for each sample, of the user's coefficients."""
+def guesses_from(problem: Problem, samples: Samples, batch: Batch, start: Any) -> Floats:
+    """The user's start as the kernel takes it: no row, one row for all, or a row for each sample."""
     family = problem.family
     start = family.model.additions.get("start") if start is None and family.model else start
     if not callable(start):
-        return NO_GUESS if start is None else read_start(problem, start)[None]
+        return NO_GUESS if start is None else from_user(problem, batch.maps, read_start(problem, start)[None])
     rows = np.full((len(samples.offsets) - 1, problem.size), np.nan)
     for row, columns in zip(
         rows, np.split(samples.columns[: len(family.columns)], samples.offsets[1:-1], 1), strict=True
@@ -156,7 +154,7 @@ def starting_values(problem: Problem, samples: Samples, start: Any) -> Floats:
             except ValueError:
                 if len(rows) == 1:  # In a batch, one sample's unusable start leaves it to the automatic ones.
                     raise
-    return rows
+    return from_user(problem, batch.maps, rows)
 
 
 def search(problem: Problem, batch: Batch, guess: Floats) -> Solutions:
@@ -164,7 +162,7 @@ def search(problem: Problem, batch: Batch, guess: Floats) -> Solutions:
     n = batch.columns.shape[1]
     settings = problem.settings(task.USE_GUESS, 2) if len(guess) else problem.single_settings
     memory = problem.set_up(np.zeros(problem.likelihood.sample_size(n))), np.zeros(problem.work_size)
-    brief = n * problem.runs <= 10 * _BRIEF_SAMPLE and n <= _LONG_SAMPLE and not problem.family.whole_sample
+    brief = n * problem.runs <= _BRIEF_SEARCH and n <= _LONG_SAMPLE and not problem.family.whole_sample
     return run_interruptibly(functools.partial(solve, problem, batch, settings, guess, *memory), brief=brief)
 
 
@@ -188,12 +186,11 @@ def _search_long(
         if family.extreme_helpers or family.model:  # The support may depend on the parameters.
             rows[:2] = _extreme_rows(batch.columns[0])
         pilot = search(problem, Batch(batch.columns.take(rows, axis=1), np.array([0, size])), guess)
-        found = CONVERGED <= pilot.status[0] <= FLAT
-        if found and not pilot.rows[0, task.RIVALS]:
+        if pilot.success[0] and not pilot.rows[0, task.RIVALS]:
             break
-    if not found:
+    if not pilot.success[0]:
         return None
-    surface = Surface(problem, batch, pilot.rows[0, task.CENTRE : task.SPREAD + 1], workers or resolve_workers(None))
+    surface = Surface(problem, batch, pilot.frame[0], workers or resolve_workers(None))
     if np.isnan(surface.sums[1]):
         return None
     with surface.passes() as passes:
@@ -203,8 +200,7 @@ def _search_long(
         for share in (0.1, 0.3, 1.0) if family.start else ():
             if solution.status[0] == NOT_FINITE:
                 solution = descend(np.where(problem.held, start, start + share * (surface.moment_start - start)))
-    regular = CONVERGED <= solution.status[0] <= FLAT and solution.rows[0, task.NULL] >= 0
-    return (solution, surface) if regular else None
+    return (solution, surface) if solution.regular[0] else None
 
 
 def _extreme_rows(values: Floats) -> tuple[Any, Any]:

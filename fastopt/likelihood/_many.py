@@ -10,13 +10,13 @@ from .._kernels import task
 from .._kernels.status import CONVERGED, Status
 from .._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn_of_failures
 from .._run.blocks import check_progress, resolve_workers, run_interruptibly
-from ._fit import starting_values
+from ._fit import guesses_from
 from ._grids import Grid
 from ._inputs import Inputs, Options, check_threshold, read_family, read_inputs
 from ._problem import Problem
 from ._replicates import Run, has_one_optimum, in_blocks
 from ._sample import Floats, Samples, assemble
-from ._solve import NO_GUESS, Solutions, Solver, condition, from_user
+from ._solve import Solutions, Solver, condition
 
 _FEW_SAMPLES = 200  # So few that each can have the full search.
 _PILOT_SIZES = 8, 64
@@ -116,7 +116,7 @@ def fit_many(
         part = slice(tasks.start, tasks.stop)
         block = search(solver, samples_of(part))
         estimates[:, part], errors[:, part], status[part] = block.estimates.T, block.se.T, block.status
-        loglik[part], n[part] = np.where(succeeded(block.status), block.supremum, np.nan), block.rows[:, task.COUNT]
+        loglik[part], n[part] = block.loglik, block.rows[:, task.COUNT]
         total_weight[part] = n[part] if block.weights is None else n[part] * block.weights
 
     in_blocks([problem], job, run, max(int(grid.sizes.mean()), 1), "fits")
@@ -136,13 +136,12 @@ def _plan(
     """The full search for every sample, unless a pilot on a few shows that one good start is enough."""
 
     def search(solver: Solver, samples: Samples, options: int = 0, recipe: Any = None) -> Solutions:
-        batch, guess, table = condition(problem, samples), starting_values(problem, samples, start), None
-        if len(guess):
-            guess = from_user(problem, batch.maps, guess)
-        elif recipe is not None:
+        batch = condition(problem, samples)
+        guess, table = guesses_from(problem, samples, batch, start), None
+        if recipe is not None and not len(guess):
             guess, table = recipe
         settings = problem.settings(options | task.USE_GUESS * bool(len(guess)), polish=1)
-        return solver(batch, settings, guess if len(guess) else NO_GUESS, table=table)
+        return solver(batch, settings, guess, table=table)
 
     if count <= _FEW_SAMPLES or problem.runs == 1 or problem.has_covariates or problem.starts is not None:
         return search

@@ -163,6 +163,11 @@ class Problem:
             table[task.LOG_SHIFT, first] = role == LOG_SCALE or (role == SCALE and not is_linear)
         return table
 
+    @property
+    def bounds(self) -> NDArray[np.float64]:
+        """A row of lower bounds, and one of upper."""
+        return self.table[task.LOWER : task.UPPER + 1]
+
     def settings(self, options: int = 0, polish: int = 0) -> NDArray[np.int64]:
         settings = self._settings.copy()
         settings[task.OPTIONS] |= options
@@ -176,7 +181,7 @@ class Problem:
     def set_up(self, sample: NDArray[np.float64]) -> NDArray[np.float64]:
         """Make zeroed memory ready to hold samples."""
         if self.family.whole_sample:
-            set_up_differences(sample, self.likelihood.value, sample, self.table[: task.POWER])
+            set_up_differences(sample, self.likelihood.value, sample, self.bounds)
         return sample
 
     @cached_property

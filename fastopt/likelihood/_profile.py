@@ -14,7 +14,7 @@ from .._compile.objective import Server, callback_memory
 from .._compile.whole_sample import set_up_differences
 from .._kernels import callback, differences, penalty, task
 from .._kernels.newton import FAR
-from .._kernels.status import CONVERGED, FLAT, UNBOUNDED
+from .._kernels.status import CONVERGED, UNBOUNDED
 from .._report import warn
 from .._run.blocks import resolve_workers
 from ._problem import Problem
@@ -82,7 +82,7 @@ class Profiler:
         self.surface = record.borrowed or Surface(
             self.problem,
             condition(self.problem, Samples.of_equal_size(record.given)),
-            best.rows[0, task.CENTRE : task.SPREAD + 1],
+            best.frame[0],
             resolve_workers(None),
         )
 
@@ -102,7 +102,7 @@ class Profiler:
         if math.isnan(low) or math.isnan(high):
             warn(f"the profile likelihood of {quantity.name} could not be followed to the end of its interval")
         low, high = report(low), report(high)
-        for bound in () if quantity.position is None else self.problem.table[: task.POWER, quantity.position]:
+        for bound in () if quantity.position is None else self.problem.bounds[:, quantity.position]:
             low, high = (float(bound) if math.isclose(end, bound, rel_tol=1e-10) else end for end in (low, high))
         return (high, low) if report(2.0) < report(1.0) else (low, high)
 
@@ -167,7 +167,7 @@ class Profiler:
 
         memory, context = callback_memory(problem.size), np.zeros(differences.context_size(problem.size))
         stack.enter_context(Server(value, (), memory))
-        spacing = set_up_differences(context, load_pointer(callback.call_python), memory, problem.table[: task.POWER])
+        spacing = set_up_differences(context, load_pointer(callback.call_python), memory, problem.bounds)
         errors = np.sqrt(np.abs(best.standard_covariance[0].diagonal()))
         spacing[:], context[differences.KEEP_SPACING] = np.where(errors > 0.0, 3e-3 * errors, 0.0), 1.0
         return _Target(load_pointer(differences.by_differences), context, lambda g: g)
@@ -178,7 +178,7 @@ class _Walker:
         self.target, self.context, self.penalised, self.free = target, context, penalised, free
         self.weight = 1.0 if best.weights is None else float(best.weights[0])
         self.top, start = float(best.supremum[0]), best.standard[0]
-        self.bounds = best.problem.table[: task.POWER]
+        self.bounds = best.problem.bounds
         self.out = np.zeros(len(start) * (1 + len(start)))
         self.origin = _Point(self._value(start), 0.0, 0.0, start)
         if not math.isfinite(self.origin.value):
@@ -208,11 +208,7 @@ class _Walker:
         drop = self.top - loglik - 0.5 * excess * excess
         if self.free and drop < -_BETTER - 1e-12 * (abs(self.top) + excess * excess):
             other = self.free(found.standard[0])
-            if (
-                CONVERGED <= other.status[0] <= FLAT
-                and other.rows[0, task.NULL] >= 0
-                and other.supremum[0] > self.top + _BETTER
-            ):
+            if other.regular[0] and other.supremum[0] > self.top + _BETTER:
                 raise _Improved(other)
         return _Point(value, math.sqrt(2.0 * max(drop, 0.0)), excess / width, found.standard[0])
 

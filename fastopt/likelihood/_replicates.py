@@ -61,13 +61,7 @@ def in_blocks(
     )
 
 
-def on_draws(
-    problems: list[Problem],
-    source: Resampling | Simulation,
-    job: Callable[..., None],
-    run: Run,
-    unit: str = "replicates",
-) -> None:
+def on_draws(problems: list[Problem], source: Resampling | Simulation, job: Callable[..., None], run: Run) -> None:
     """Call ``job(tasks, samples, generator, *solvers)``. Each fixed block of tasks has its own generator."""
     grain = min(max(_BLOCK_VALUES // source.n, 1), 256)
 
@@ -78,7 +72,7 @@ def on_draws(
             columns, offsets = np.ascontiguousarray(columns[:, : offsets[len(tasks)]]), offsets[: len(tasks) + 1]
         job(tasks, Samples(columns, offsets), rng, *solvers)
 
-    in_blocks(problems, block, run, source.n, unit, grain)
+    in_blocks(problems, block, run, source.n, "replicates", grain)
 
 
 def fit_from(
@@ -103,6 +97,14 @@ def has_one_optimum(pilot: Solutions) -> bool:
     return bool(regular.any() and (regular | (pilot.status == BAD_DATA)).all() and not pilot.rows[:, task.RIVALS].any())
 
 
+def _one_start_is_enough(problem: Problem, source: Resampling | Simulation, truth: Floats, seed: int) -> bool:
+    if problem.runs == 1 or problem.starts is not None:
+        return problem.runs == 1
+    samples = source.draw(np.random.default_rng([seed, 3]), min(max(4 * _BLOCK_VALUES // source.n, 2), _PILOT))
+    pilot = run_interruptibly(lambda stop: fit_from(Solver(problem, stop), samples, truth, 0), brief=False)
+    return has_one_optimum(pilot)
+
+
 def refit(
     record: Record,
     coefficients: Floats,
@@ -115,15 +117,10 @@ def refit(
     """Fit bootstrap replicates, and hand each block of them to ``keep``."""
     problem, truth = record.problem, coefficients[None]
     source = Resampling(record) if kind == "resample" else Simulation(record, coefficients)
-    options = task.SCREENED if kind == "resample" else task.QUICK
-    if not problem.is_extreme:
-        options = task.QUICK
-        if problem.runs > 1:
-            samples = source.draw(
-                np.random.default_rng([run.seed, 3]), min(max(4 * _BLOCK_VALUES // source.n, 2), _PILOT)
-            )
-            pilot = run_interruptibly(lambda stop: fit_from(Solver(problem, stop), samples, truth, 0), brief=False)
-            options *= has_one_optimum(pilot) and problem.starts is None
+    if problem.is_extreme:
+        options = task.SCREENED if kind == "resample" else task.QUICK
+    else:
+        options = task.QUICK if _one_start_is_enough(problem, source, truth, run.seed) else 0
 
     def from_samples(tasks: range, samples: Samples, rng: Any, solver: Solver) -> None:
         keep(tasks, fit_from(solver, samples, truth, options, in_full=in_full))

@@ -69,7 +69,7 @@ class Fit(Tabular):
 
     @property
     def loglik(self) -> float:
-        return float(self._solution.supremum[0]) if self.success else math.nan
+        return float(self._solution.loglik[0])
 
     @property
     def aic(self) -> float:

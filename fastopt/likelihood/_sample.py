@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats
-from .._kernels.jit import EPSILON
+from .._kernels.samples import is_constant
 from ._inputs import Inputs
 from ._problem import Problem
 from ._structure import INTERVAL
@@ -161,6 +161,12 @@ def column_of(problem: Problem, columns: Floats, name: str) -> Any:
     return columns[len(problem.family.columns) + extras.index(name)] if name in extras else None
 
 
+def counts_of(problem: Problem, columns: Floats) -> Any:
+    """The weights if all are whole numbers, which then stand for that many observations; otherwise None."""
+    weights = column_of(problem, columns, "weights")
+    return None if weights is None or (weights != np.floor(weights)).any() else weights
+
+
 def limits_of(problem: Problem, columns: Floats) -> tuple[Floats, Floats]:
     """The interval that holds each observation."""
     if problem.structure.censoring == INTERVAL:
@@ -205,7 +211,6 @@ def explain_bad_data(problem: Problem, name: str, given: Floats, columns: Floats
         for position in np.flatnonzero(~(family.support.holds(given) | missing))[:1]:
             found = f"{name}[{position}] is {given[position]:g}"
             raise ValueError(f"{name} for {family.name!r} must be {family.support.description}, but {found}")
-    least, largest = float(values.min()), float(values.max())
-    if largest - least <= 2.0 * EPSILON * abs(largest):
+    if is_constant(float(values.min()), float(values.max())):
         raise ValueError(f"{name} is constant (all {what} are equal), and {family.name!r} needs some spread")
     raise ValueError(f"{name} spans more than floating-point numbers can hold: rescale it")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._kernels import task
 from .._kernels.newton import FAR
+from .._report import succeeded
 from .._run.blocks import private_memory
 from ._problem import Problem
 from ._sample import Floats, Samples, column_of
@@ -120,6 +121,24 @@ class Solutions:
     def supremum(self) -> Floats:
         """The log-likelihood; or, for one that only nears a limit, that limit."""
         return self.rows[:, task.LOGLIK] if self.weights is None else self.rows[:, task.LOGLIK] * self.weights
+
+    @property
+    def success(self) -> NDArray[np.bool_]:
+        return succeeded(self.status)
+
+    @property
+    def regular(self) -> NDArray[np.bool_]:
+        """A success that is not at a degenerate edge."""
+        return self.success & (self.rows[:, task.NULL] >= 0)
+
+    @property
+    def loglik(self) -> Floats:
+        return np.where(self.success, self.supremum, np.nan)
+
+    @property
+    def frame(self) -> Floats:
+        """The centre and the spread by which the data were standardised."""
+        return self.rows[:, task.CENTRE : task.SPREAD + 1]
 
     @property
     def units(self) -> Floats:
