@@ -169,7 +169,7 @@ def test_tolerances_stop_a_noisy_search_sooner():
         ({"x0": [[1, 2]]}, ValueError, "x0 must be 1-D"),
         ({"x0": [1, np.nan]}, ValueError, r"x0\[1\] is nan"),
         ({"x0": ["1", "2"]}, TypeError, "x0 must be numeric"),
-        ({"x0": np.zeros(1001)}, ValueError, "at most 1,000"),
+        ({"x0": np.zeros(1001), "method": "nelder-mead"}, ValueError, "at most 1,000"),
         ({"bounds": [(0, 1), (3, 2)]}, ValueError, r"bounds\[1\].*crossed"),
         ({"bounds": [(0, 1), (0, np.nan)]}, ValueError, r"bounds\[1\]"),
         ({"bounds": [(0, 1)]}, ValueError, "bounds has 1 pairs"),

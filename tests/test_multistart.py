@@ -58,7 +58,7 @@ def test_own_starts_match_single_searches_and_are_left_alone():
     starts = np.asfortranarray([[1.0, 1.0], [-3.0, 0.0], [0.0, 0.0]])
     runs = fo.multistart(himmelblau, starts=starts).runs
     np.testing.assert_array_equal(starts, [[1, 1], [-3, 0], [0, 0]])
-    np.testing.assert_array_equal(runs.x, [fo.minimize(himmelblau, start).x for start in starts])
+    np.testing.assert_array_equal(runs.x, [fo.minimize(himmelblau, start, method="nelder-mead").x for start in starts])
     with pytest.raises(ValueError, match="read-only"):
         runs.x[0, 0] = 0
 

@@ -59,7 +59,7 @@ LONG_JOBS = {
     "compiled minimize": "fo.minimize(slow, np.ones(9), 10**7 * long)",
     "Lasso path": "fo.lasso_path(*design, 10**4 if long else 1, groups=np.arange(2000) // 5, alpha_min_ratio=1e-5)",
     "Lasso cross-validation": "fo.lasso_cv(*design, 1000 if long else 1, folds=500 if long else 2)",
-    "Python minimize": "fo.minimize(lambda x: x @ x, np.ones(500 if long else 1))",
+    "Python minimize": "fo.minimize(lambda x: x @ x, np.ones(500 if long else 1), method='nelder-mead')",
 }
 
 

@@ -2,41 +2,27 @@
 
 import ctypes
 import functools
-import itertools
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator
 from typing import Any
 
 import numba
 import numpy as np
-from numba import carray
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 from .._kernels import callback
-from .._kernels.jit import Pointer, Vector
-from .._kernels.pointers import SIGNATURE, deposit, pointer, reader
+from .._kernels.pointers import BOUND_SIZE
 from .._report import CompilationWarning, warn
-from .cache import CompiledFunction, load_pointer, rebind
+from .adapter import compile_adapter, doubles_needed, holders
+from .cache import CompiledFunction, load_pointer
+from .forms import Form, as_value
 from .freeze import jit_as_it_stands
 
-Kernel = Callable[..., None]
+Floats = NDArray[np.float64]
 
 _CALLBACK = ctypes.CFUNCTYPE(None)
-_adapter_numbers = itertools.count()
-
-
-def as_value(result: Any) -> float:
-    """What an objective returned, as a float."""
-    if isinstance(result, float):
-        return result
-    array = np.asanyarray(result)
-    if array.size != 1:
-        raise ValueError(f"fun must return one number, not an array of shape {array.shape}")
-    if result is None or array.dtype.kind not in "fiubO":
-        raise TypeError(f"fun must return a real number, not {type(result).__name__}")
-    return np.nan if np.ma.is_masked(array) else float(array.item())
+_POINTS_COMPARED = 5
 
 
 def callback_memory(size: int, outputs: int = 0) -> NDArray[np.float64]:
@@ -93,21 +79,23 @@ class PythonObjective:
     suits_threads = False  # It holds the GIL, and may not be thread-safe.
     seconds = 0.0  # Signals are handled inside the callback, so no solve is too long to wait for.
 
-    def __init__(self, fun: Callable[..., Any], args: tuple[Any, ...], size: int) -> None:
-        self._fun, self._args, self._size = fun, args, size
-        self._function = load_pointer(callback.call_python)
+    def __init__(self, fun: Callable[..., Any], args: tuple[Any, ...], form: Form) -> None:
+        self._fun, self._args, self._form = fun, args, form
+        self.function = load_pointer(callback.call_python_in_full if form.outputs else callback.call_python)
 
-    @contextmanager
-    def bind(self, kernel: Kernel) -> Iterator[Kernel]:
-        """``kernel`` with its first two arguments, the function and its context, set up for one thread."""
-        memory = callback_memory(self._size)
-        server = Server(self._fun, self._args, memory)
+    def open(self) -> tuple[Floats, Callable[[], None]]:
+        """A context for one thread, and what to call when that has finished with it."""
+        fun, args, form = self._fun, self._args, self._form
+        memory = callback_memory(form.size, form.outputs)
+        if form.is_plain:
+            return memory, Server(fun, args, memory).__exit__
+        out, slots = memory[callback.POINT + form.size :], memory.data
 
-        def run(*arguments: Any) -> None:
-            with server:
-                kernel(self._function.handle, memory, *arguments)
+        def call(point: Floats) -> float:
+            own = form.arguments(args, int(slots[callback.TASK])) if form.batched else args
+            return form.unpack(fun(form.point(point), *own), out)
 
-        yield run
+        return memory, Server(call, (), memory).__exit__
 
 
 class CompiledObjective:
@@ -115,65 +103,98 @@ class CompiledObjective:
 
     compiled = True
 
-    def __init__(self, dispatcher: Any, args: tuple[Any, ...], x: NDArray[np.float64]) -> None:
+    def __init__(self, dispatcher: Any, args: tuple[Any, ...], form: Form, x: Floats) -> None:
         # Without TBB or OpenMP, Numba aborts the process when two threads enter a parallel region.
         self.suits_threads = not dispatcher.targetoptions.get("parallel")
         self._args = tuple(map(_as_numba_argument, args))
         self._args_type = numba.typeof(self._args) if args else None
-        self.evaluate = lambda point: dispatcher(point.copy(), *self._args)
-        result = self.evaluate(x)
-        as_value(result)
-        self._function = _adapter(dispatcher, self._args_type, len(x), isinstance(result, np.ndarray))
+        self.evaluate = functools.partial(form.evaluate, dispatcher, self._args, compiled=True)
+        self.evaluate(x, 0)
+        self.function: CompiledFunction = compile_adapter(dispatcher, self._args_type, form)
         began = time.perf_counter()
-        self.evaluate(x)
+        dispatcher(form.point(x.copy(), compiled=True), *form.arguments(self._args, 0))
         self.seconds = time.perf_counter() - began
 
-    @contextmanager
-    def bind(self, kernel: Kernel) -> Iterator[Kernel]:
+    def open(self) -> tuple[Floats, Callable[[], None] | None]:
         """As for the Python route. Each thread holds ``args`` for itself, so none shares a reference count."""
-        memory = np.zeros(_doubles_needed(self._args))
-        with ExitStack() as cleanup:
-            if self._args_type is not None:
-                hold, release = _holders(self._args_type)
-                hold(memory, self._args)
-                cleanup.callback(release, memory)
-            yield functools.partial(kernel, self._function.handle, memory)
+        if self._args_type is None:
+            return _NO_CONTEXT, None
+        memory, (hold, release) = np.zeros(doubles_needed(self._args)), holders(self._args_type)
+        hold(memory, self._args)
+        return memory, functools.partial(release, memory)
 
+
+_NO_CONTEXT = np.zeros(1)
 
 Objective = PythonObjective | CompiledObjective
 
 
+class Binding:
+    """Writes bound functions at the start of ``slots``, for one thread to use while it calls ``job``.
+
+    On leaving, it raises what they have raised.
+    """
+
+    def __init__(self, job: Callable[..., Any], slots: Floats, *objectives: Objective | None) -> None:
+        self._job, self._opened = job, []
+        for i, objective in enumerate(objectives):
+            if objective is not None:
+                self._opened.append(opened := objective.open())
+                objective.function.bind(opened[0], slots[i * BOUND_SIZE :])
+
+    def __enter__(self) -> Callable[..., Any]:
+        return self._job
+
+    def __exit__(self, *raised: object) -> None:
+        while self._opened:
+            _, close = self._opened.pop()
+            try:
+                if close:
+                    close()
+            except BaseException:
+                self.__exit__()
+                raise
+
+
 def prepare_objective(
-    fun: Callable[..., Any], args: Any, points: NDArray[np.float64], jit: bool | None, *, batch: bool
+    fun: Any, args: Any, points: Floats, jit: bool | None, *, batch: bool, form: Form, quiet: bool = False
 ) -> Objective:
-    """Choose the route. A plain function is compiled only if it agrees with Python at ``points``."""
+    """Choose the route. A plain function is compiled only if it agrees with Python at some of ``points``."""
     if not callable(fun):
-        raise TypeError(f"fun must be callable, not {type(fun).__name__}")
+        raise TypeError(f"{form.name} must be callable, not {type(fun).__name__}")
     if jit not in (None, True, False):
         raise ValueError(f"jit must be True, False or None, not {jit!r}")
-    args = args if isinstance(args, tuple) else (args,)
+    args, fun = as_arguments(args), getattr(fun, "_jitted", fun)
     if is_jitted(fun) and jit in (None, True):
-        return CompiledObjective(fun, args, points[0])
+        return CompiledObjective(fun, args, form, points[0])
     if not (batch if jit is None else jit):
-        return PythonObjective(fun, args, points.shape[1])
+        return PythonObjective(fun, args, form)
 
+    tasks = range(0, len(points), -(-len(points) // _POINTS_COMPARED))
     with np.errstate(all="ignore"):
-        expected = np.array([as_value(fun(point.copy(), *args)) for point in points])
+        expected = np.array([form.evaluate(fun, args, points[task], task) for task in tasks])
     try:
-        objective = CompiledObjective(jit_as_it_stands(fun), args, points[0])
-        _check_agreement(np.array([as_value(objective.evaluate(point)) for point in points]), expected)
+        objective = CompiledObjective(jit_as_it_stands(fun), args, form, points[0])
+        _check_agreement(np.array([objective.evaluate(points[task], task) for task in tasks]), expected)
     except Exception as error:  # Python has just run it, so whatever went wrong belongs to the compiled copy.
         lines = [line for line in str(error).splitlines() if line.strip() and "Failed in nopython" not in line]
         reason = lines[0].strip() if lines else type(error).__name__
         if jit:
-            raise TypeError(f"fun cannot be compiled (jit=True): {reason}") from error
-        warn(f"fun runs in Python, which is slower, because it cannot be compiled: {reason}", CompilationWarning)
-        return PythonObjective(fun, args, points.shape[1])
+            raise TypeError(f"{form.name} cannot be compiled (jit=True): {reason}") from error
+        if not quiet:
+            message = f"{form.name} runs in Python, which is slower, because it cannot be compiled: {reason}"
+            warn(message, CompilationWarning)
+        return PythonObjective(fun, args, form)
     return objective
 
 
-def _check_agreement(compiled: NDArray[np.float64], expected: NDArray[np.float64]) -> None:
-    typical = np.median(np.abs(expected[np.isfinite(expected)])) if np.isfinite(expected).any() else 0.0
+def as_arguments(args: Any) -> tuple[Any, ...]:
+    return args if isinstance(args, tuple) else (args,)
+
+
+def _check_agreement(compiled: Floats, expected: Floats) -> None:
+    sizes = np.abs(expected[np.isfinite(expected) & (expected != 0.0)])
+    typical = np.median(sizes) if len(sizes) else 0.0
     differs = ~np.isclose(compiled, expected, rtol=1e-9, atol=1e-12 * typical, equal_nan=True)
     if differs.any():
         raise ValueError(f"compiled, it gives {compiled[differs][0]} where Python gives {expected[differs][0]}")
@@ -184,46 +205,3 @@ def _as_numba_argument(value: Any) -> Any:
     if isinstance(value, list) or (hasattr(value, "__array__") and not isinstance(value, np.ndarray | np.generic)):
         return np.asarray(value)
     return jit_as_it_stands(value) if isinstance(value, type(as_value)) else value
-
-
-def _doubles_needed(value: Any) -> int:
-    """More than Numba's form of a value takes: an array has five words and two for each dimension."""
-    if isinstance(value, tuple):
-        return 1 + sum(map(_doubles_needed, value))
-    return 32 + 2 * getattr(value, "ndim", 0)
-
-
-# Each copy of the templates below gets its own.
-_fun: Any = None
-_read_args: Any = None
-_size = 0
-
-
-def _return_number(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _fun(carray(x, _size), *_read_args(context))
-
-
-def _return_element(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _fun(carray(x, _size), *_read_args(context)).item()
-
-
-def _hold(memory: Vector, args: Any) -> None:
-    deposit(pointer(memory), args)
-
-
-def _release(memory: Vector) -> None:
-    _read_args(pointer(memory))
-
-
-@functools.lru_cache(maxsize=256)
-def _adapter(dispatcher: Any, args_type: Any, size: int, returns_array: bool) -> CompiledFunction:
-    template = _return_element if returns_array else _return_number
-    read_args = reader(args_type or numba.types.Tuple(()))
-    adapter = rebind(template, f"adapter_{next(_adapter_numbers)}", _fun=dispatcher, _read_args=read_args, _size=size)
-    return CompiledFunction(numba.njit(SIGNATURE)(adapter))
-
-
-@functools.lru_cache(maxsize=256)
-def _holders(args_type: Any) -> tuple[Any, Any]:
-    release = rebind(_release, f"release_{next(_adapter_numbers)}", _read_args=reader(args_type, take=True))
-    return numba.njit(_hold), numba.njit(release)

@@ -10,8 +10,8 @@ from .jit import Pointer, inline
 from .pointers import as_integers, copy, shift
 
 # The context: the callback's address, a flag that it clears when it has a value, the value, the counts of
-# coordinates and of further outputs, whether those are wanted, the point, and the outputs.
-ADDRESS, FAILED, VALUE, SIZE, OUTPUTS, IN_FULL, POINT = range(7)
+# coordinates and of further outputs, whether those are wanted, the task's number, the point, and the outputs.
+ADDRESS, FAILED, VALUE, SIZE, OUTPUTS, IN_FULL, TASK, POINT = range(8)
 
 
 class CallbackFailed(Exception):
@@ -28,9 +28,9 @@ def _call_address(typing_context: Any, address: Any) -> Any:
 
 
 @inline
-def _call(x: Pointer, context: Pointer, in_full: float) -> float:
+def _call(x: Pointer, n: int, context: Pointer, in_full: float) -> float:
     copy(x, shift(context, POINT), int(context[SIZE]))
-    context[FAILED], context[IN_FULL] = 1.0, in_full
+    context[FAILED], context[IN_FULL], context[TASK] = 1.0, in_full, n
     _call_address(as_integers(context)[ADDRESS])
     if context[FAILED]:
         raise CallbackFailed
@@ -38,10 +38,10 @@ def _call(x: Pointer, context: Pointer, in_full: float) -> float:
 
 
 def call_python(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _call(x, context, 0.0)
+    return _call(x, n, context, 0.0)
 
 
 def call_python_in_full(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    value = _call(x, context, 1.0)
+    value = _call(x, n, context, 1.0)
     copy(shift(context, POINT + int(context[SIZE])), out, int(context[OUTPUTS]))
     return value

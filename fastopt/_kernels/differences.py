@@ -6,8 +6,8 @@ import numpy as np
 
 from .first_steps import along_axis
 from .jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
+from .objective import Objective, evaluate
 from .pointers import BOUND_SIZE, as_integers, context_of, shift
-from .simplex import Objective, evaluate
 
 # The context of ``by_differences``: a bound function, these slots, then the bounds, the spacings and scratch.
 SIZE, KEEP_SPACING, _STOP, _BUDGET = range(BOUND_SIZE, BOUND_SIZE + 4)
@@ -18,7 +18,7 @@ NOISE = 1e-7  # What extrapolation leaves of the Hessian's error, with a margin.
 
 @inline
 def context_size(size: int) -> int:
-    return BOUNDS + size * (7 + size)
+    return BOUNDS + size * (8 + size)
 
 
 @inline
@@ -42,17 +42,43 @@ def slope_and_curvature(
 
 
 @kernel
+def cross_curvature(
+    objective: Objective,
+    x: Pointer,
+    value: float,
+    i: int,
+    j: int,
+    steps: Pointer,
+    ends: Pointer,
+    symmetric: bool,
+    hessian: Pointer,
+) -> float:
+    """From one corner or, more accurately, two opposite ones. Each axis has its step, end value and curvature."""
+    size, start, first, second = objective.size, x[i], steps[i], steps[j]
+    x[i] = start + first
+    corner = along_axis(objective, x, j, second)
+    x[i] = start
+    if not (symmetric and _is_central(objective, x, i, first) and _is_central(objective, x, j, second)):
+        return ((corner - ends[i]) - (ends[j] - value)) / (first * second)
+    x[i] = start - first
+    rise = (corner - value) + (along_axis(objective, x, j, -second) - value)
+    x[i] = start
+    along = hessian[i * size + i] * first * first + hessian[j * size + j] * second * second
+    return 0.5 * (rise - along) / (first * second)
+
+
+@kernel
 def quadratic_model(
     objective: Objective, x: Pointer, value: float, spacing: Pointer, bend: float, steps: Pointer, out: Pointer
 ) -> None:
-    """Write the gradient, then the Hessian. ``steps`` is scratch.
+    """Write the gradient, then the Hessian. ``steps`` is scratch, two for each coordinate.
 
     Unless ``bend`` is zero, each spacing is first adjusted until the second difference is about that large.
     """
     out_of_line()
     short_loops()
     size = objective.size
-    hessian = shift(out, size)
+    hessian, ends = shift(out, size), shift(steps, size)
     for j in range(size):
         widest = 0.2 * (objective.upper[j] - objective.lower[j])
         narrowest = 8.0 * EPSILON * abs(x[j])
@@ -61,7 +87,7 @@ def quadratic_model(
             h = spacing[j] = min(max(spacing[j] or 1e-3 * abs(x[j]) or 1e-3, narrowest), widest)
             # A central difference is worth a shorter step, up to a point.
             room = 0.49 * min(x[j] - objective.lower[j], objective.upper[j] - x[j])
-            slope, curvature, steps[j], _ = slope_and_curvature(
+            slope, curvature, steps[j], ends[j] = slope_and_curvature(
                 objective, x, value, j, room if h / 30 < room < h else h
             )
             if bend == 0.0:
@@ -77,19 +103,10 @@ def quadratic_model(
         out[j], hessian[j * size + j] = slope, curvature
 
     for i in range(size):
-        start, first = x[i], steps[i]
         for j in range(i):
-            second, cross = steps[j], 0.0
-            if first != 0.0 and second != 0.0:
-                central = _is_central(objective, x, i, first) and _is_central(objective, x, j, second)
-                x[i] = start + first
-                rise = along_axis(objective, x, j, second) - value
-                x[i] = start - first
-                rise += along_axis(objective, x, j, -second) - value if central else rise
-                rise -= 0.0 if central else 2.0 * (out[i] * first + out[j] * second)
-                x[i] = start
-                along = hessian[i * size + i] * first * first + hessian[j * size + j] * second * second
-                cross = 0.5 * (rise - along) / (first * second)
+            cross = (
+                cross_curvature(objective, x, value, i, j, steps, ends, True, hessian) if steps[i] * steps[j] else 0.0
+            )
             hessian[i * size + j] = hessian[j * size + i] = cross
 
 
@@ -98,7 +115,7 @@ def by_differences(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
     size = int(context[SIZE])
     lower = shift(context, BOUNDS)
     upper, spacing, argument = shift(lower, size), shift(lower, 2 * size), shift(lower, 3 * size)
-    steps, halves, wide = shift(lower, 4 * size), shift(lower, 5 * size), shift(lower, 6 * size)
+    steps, halves, wide = shift(lower, 4 * size), shift(lower, 6 * size), shift(lower, 7 * size)
     stop, budget = as_integers(shift(context, _STOP)), as_integers(shift(context, _BUDGET))
     budget[0] = 1 << 62
     objective = Objective(context, context_of(context), n, size, lower, upper, stop, budget, argument)

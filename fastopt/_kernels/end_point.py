@@ -6,8 +6,8 @@ from . import ldl
 from .differences import slope_and_curvature
 from .first_steps import along_axis
 from .jit import EPSILON, Pointer, inline, kernel
+from .objective import Objective, evaluate
 from .pointers import copy, shift
-from .simplex import Objective, evaluate
 from .status import BOUNDARY, CONVERGED, FLAT, STALLED
 
 LOWER_NEARBY = -1  # Not a status: the search must go on from the point just found.
@@ -150,3 +150,15 @@ def look_around(objective: Objective, x: Pointer, value: float, scale: Pointer, 
     if open_ended or not (enclosed or (at_edge and not idle)):
         return STALLED, value
     return (FLAT if idle else BOUNDARY if at_edge else CONVERGED), value
+
+
+@kernel
+def is_spike(objective: Objective, x: Pointer, value: float, scale: Pointer, depth: float) -> bool:
+    """Whether the very next points on both sides are higher by ``depth``: a pole that only rounding keeps finite."""
+    for j in range(objective.size):
+        nudge = max(1e-12 * scale[j], 40.0 * EPSILON * abs(x[j]))
+        if objective.lower[j] < objective.upper[j]:
+            rise = min(along_axis(objective, x, j, nudge), along_axis(objective, x, j, -nudge)) - value
+            if depth < rise < np.inf:
+                return True
+    return False

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .jit import EPSILON, Pointer, inline, kernel, short_loops
+from .objective import Objective, evaluate, mirror
 from .pointers import copy
-from .simplex import Objective, evaluate, mirror
 
 _UNIT_STEP = 0.1
 _MAX_DECADES = 30

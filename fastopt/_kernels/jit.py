@@ -28,6 +28,7 @@ IntPointer = Any
 Vector = Annotated[NDArray[np.float64], types.float64[::1]]
 Matrix = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 IntVector = Annotated[NDArray[np.int64], types.int64[::1]]
+IntMatrix = Annotated[NDArray[np.int64], types.int64[:, ::1]]
 Statuses = Annotated[NDArray[np.int8], types.int8[::1]]
 ReadVector = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
 ReadMatrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]

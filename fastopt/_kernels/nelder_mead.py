@@ -9,35 +9,13 @@ import math
 import numpy as np
 
 from . import end_point
-from .end_point import LOWER_NEARBY, certify_smooth, look_around
+from .end_point import LOWER_NEARBY, certify_smooth, is_spike, look_around
 from .first_steps import find_feasible, fit_steps, guess_steps
-from .jit import (
-    EPSILON,
-    Float,
-    Int,
-    IntVector,
-    Matrix,
-    Pointer,
-    ReadVector,
-    Statuses,
-    Vector,
-    inline,
-    kernel,
-    short_loops,
-)
-from .pointers import as_integers, copy, is_set, pointer, shift
-from .simplex import (
-    Objective,
-    Simplex,
-    best_vertex,
-    build,
-    descend,
-    evaluate,
-    mirror,
-    place_simplex,
-    simplex_size,
-    spread,
-)
+from .jit import EPSILON, Pointer, inline, kernel, short_loops
+from .objective import Objective, evaluate, mirror
+from .pointers import copy, shift
+from .runs import FTOL, per_coordinate
+from .simplex import Simplex, best_vertex, build, descend, place_simplex, simplex_size, spread
 from .status import BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED
 
 _FIRST_CHECK = 0.06  # Size and spread, as shares of the first simplex's, at which the end point is first checked.
@@ -49,7 +27,7 @@ _GOLDEN = 0.6180339887498949
 
 @inline
 def workspace_size(size: int) -> int:
-    return simplex_size(size) + end_point.workspace_size(size) + 8 * size + 2
+    return simplex_size(size) + end_point.workspace_size(size) + 7 * size
 
 
 @kernel
@@ -92,15 +70,14 @@ def _restart_near(objective: Objective, x: Pointer, steps: Pointer, number: int,
 
 
 @kernel
-def search(
-    objective: Objective, x: Pointer, xtol: Pointer, ftol: float, resolution: Pointer, work: Pointer
-) -> tuple[int, float]:
+def search(objective: Objective, x: Pointer, options: Pointer, resolution: Pointer, work: Pointer) -> tuple[int, float]:
     """Minimise from ``x``, which receives the best point. Returns the status and the value there.
 
     Zero tolerances ask for all the accuracy that there is. ``resolution`` receives, for each coordinate and
     then for the value, the distance within which another run's end point is the same minimum.
     """
     size, free = objective.size, 0
+    xtol, ftol = per_coordinate(options, size, 0), options[FTOL]
     loose = ftol > 0.0
     for j in range(size):
         free += objective.lower[j] < objective.upper[j]
@@ -178,6 +155,8 @@ def search(
             if objective.budget[0] <= 0:
                 return MAX_EVALS, value
             if status != LOWER_NEARBY:
+                if not loose and is_spike(objective, x, value, scale, 0.1 * rise):
+                    return STALLED, value
                 resolution[size] = margin
                 return (FLAT if status != STALLED and elsewhere == 3 else status), value
             escaped, blur, nearby, elsewhere = True, np.nan, 0, 0
@@ -199,45 +178,3 @@ def search(
             at_origin = value
         if at_origin == np.inf:
             return (STALLED if objective.budget[0] > 0 else MAX_EVALS), value
-
-
-def search_block(
-    function: Vector,
-    context: Vector,
-    lower: ReadVector,
-    upper: ReadVector,
-    xtol: ReadVector,
-    ftol: Float,
-    max_evals: Int,
-    x: Matrix,
-    values: Vector,
-    statuses: Statuses,
-    evaluations: IntVector,
-    iterations: IntVector,
-    resolution: Matrix,
-    work: Vector,
-    stop: IntVector,
-    first: Int,
-    last: Int,
-) -> None:
-    """Search from rows ``first`` to ``last`` of ``x``, in place."""
-    size = x.shape[1]
-    budget = as_integers(pointer(work))
-    argument = shift(pointer(work), 2)
-    objective = Objective(
-        pointer(function), pointer(context), size, size, pointer(lower), pointer(upper), pointer(stop), budget, argument
-    )
-    for run in range(first, last):
-        if is_set(objective.stop):
-            return
-        budget[0], budget[1] = max_evals, 0
-        status, value = search(
-            objective,
-            shift(pointer(x), run * size),
-            pointer(xtol),
-            ftol,
-            shift(pointer(resolution), run * (size + 1)),
-            shift(argument, size),
-        )
-        statuses[run], values[run] = status, value
-        evaluations[run], iterations[run] = max_evals - budget[0], budget[1]

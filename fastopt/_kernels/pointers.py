@@ -110,6 +110,11 @@ def context_of(bound: Pointer) -> Pointer:
 
 
 @inline
+def call_bound(bound: Pointer, x: Pointer, n: int, out: Pointer) -> float:
+    return call(bound, x, n, context_of(bound), out)
+
+
+@inline
 def copy(source: Pointer, target: Pointer, count: int) -> None:
     short_loops()
     for i in range(count):

@@ -8,9 +8,10 @@ from .differences import quadratic_model
 from .information import INDEFINITE, invert
 from .jit import Pointer, inline, kernel, out_of_line, short_loops
 from .newton import FAR, Likelihood, evaluate, has, hessian_of, is_on_bound, point_size, rounding
+from .objective import Objective, mirror
+from .objective import evaluate as value_in_box
 from .pointers import as_integers, copy, is_set, shift
-from .simplex import Objective, best_vertex, build, descend, mirror, place_simplex, simplex_size
-from .simplex import evaluate as value_in_box
+from .simplex import best_vertex, build, descend, place_simplex, simplex_size
 from .status import BOUNDARY, CONVERGED, FLAT, STALLED, UNBOUNDED
 
 _MAX_RESTARTS = 60

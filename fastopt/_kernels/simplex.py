@@ -11,24 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import EPSILON, IntPointer, Pointer, inline, kernel, out_of_line, short_loops
-from .pointers import as_integers, call, copy, is_set, shift
+from .objective import Objective, evaluate, mirror, value_of_argument
+from .pointers import as_integers, copy, shift
 from .status import CONVERGED, MAX_EVALS, UNBOUNDED
 
 _RUNAWAY = 1e100  # A descent that goes this many times its tolerance has no minimum to find.
-
-
-class Objective(NamedTuple):
-    """A function to minimise in a box."""
-
-    function: Pointer
-    context: Pointer
-    n: int  # Passed on to the function.
-    size: int
-    lower: Pointer
-    upper: Pointer
-    stop: IntPointer
-    budget: IntPointer  # Evaluations left, and iterations made.
-    argument: Pointer  # The function sees this copy of a point, and may overwrite it.
 
 
 class Simplex(NamedTuple):
@@ -51,43 +38,6 @@ def place_simplex(memory: Pointer, size: int, free: int) -> Simplex:
     values = shift(memory, (size + 1) * size)
     order = shift(values, size + 1)
     return Simplex(free, memory, values, as_integers(order), shift(order, size + 1))
-
-
-@inline
-def mirror(x: float, low: float, high: float) -> float:
-    return x if (low <= x) & (x <= high) else _mirror_outsider(x, low, high)
-
-
-@kernel
-def _mirror_outsider(x: float, low: float, high: float) -> float:
-    out_of_line()
-    x = low + (low - x) if x < low else high - (x - high)
-    if not low <= x <= high:  # More than a whole width away.
-        period = 2.0 * (high - low)
-        x = low + abs(x - low - period * np.floor((x - low) / period + 0.5))
-    return x if low <= x <= high else low
-
-
-@inline
-def _value_of_argument(objective: Objective) -> float:
-    if objective.budget[0] <= 0:
-        return np.inf
-    objective.budget[0] -= 1
-    value = call(objective.function, objective.argument, objective.n, objective.context, objective.argument)
-    if is_set(objective.stop):
-        objective.budget[0] = 0
-    return value
-
-
-@kernel
-def evaluate(objective: Objective, x: Pointer) -> float:
-    """The value at ``x``. Infinity stands for NaN, and for any point once the budget is spent."""
-    out_of_line()
-    short_loops()
-    for j in range(objective.size):
-        objective.argument[j] = mirror(x[j], objective.lower[j], objective.upper[j])
-    value = _value_of_argument(objective)
-    return value if value < np.inf else np.inf
 
 
 @inline
@@ -168,7 +118,7 @@ def _value_along(objective: Objective, size: int, total: Pointer, share: float, 
     for j in range(size):
         middle = total[j] * share
         objective.argument[j] = mirror(middle + pull * (middle - worst[j]), objective.lower[j], objective.upper[j])
-    return _value_of_argument(objective)
+    return value_of_argument(objective)
 
 
 @inline
@@ -216,7 +166,7 @@ def descend(objective: Objective, simplex: Simplex, size: int, free: int, limit:
             middle = others * share
             objective.argument[j] = mirror(middle + (middle - worst[j]), objective.lower[j], objective.upper[j])
             total[j] = others
-        value, pull = _value_of_argument(objective), 1.0
+        value, pull = value_of_argument(objective), 1.0
 
         # NaN fails every comparison, so it is never accepted.
         if value < lowest:

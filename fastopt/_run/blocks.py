@@ -62,6 +62,10 @@ def run_tasks(
     ``interruptible`` says that a task is brief or handles signals itself. One worker then needs no thread.
     Every block starts at a multiple of ``grain``.
     """
+    if count == 1 and interruptible and not progress:
+        with worker(np.zeros(1, np.int64)) as run:
+            run(0, 1)
+        return
     job = _Job(worker, count, min(workers, -(-count // grain)), grain)
     with _Bar(count, unit, progress) as bar:
         if job.workers == 1 and interruptible:

@@ -3,6 +3,6 @@
 from ._minimize import MinimizeResult, minimize
 from ._multistart import MultistartResult, multistart
 from ._optima import Optima
-from ._search import Runs
+from ._results import Runs
 
 __all__ = ["MinimizeResult", "MultistartResult", "Optima", "Runs", "minimize", "multistart"]

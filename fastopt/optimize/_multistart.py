@@ -1,24 +1,23 @@
 """Local searches from many starts."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_floats, check_bounds, check_count, check_finite
-from .._compile.objective import prepare_objective
 from .._kernels.status import Status
 from .._report import warn_of_failures
 from .._run.blocks import check_progress, resolve_workers
 from .._run.seeds import resolve_seed
 from ._optima import Optima, distinct_minima
-from ._search import Outcome, Runs, Search
+from ._results import Outcome, Runs
+from ._search import Search
 
 MAX_COORDINATES = 10**9  # Starts times dimension.
-_POINTS_COMPARED = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,15 +26,16 @@ class MultistartResult(Outcome):
 
     runs: Runs
     seed: int
+    _sign: float
 
     @property
     def nfev(self) -> int:
         """Evaluations over all runs."""
         return int(self.runs.nfev.sum())
 
-    @cached_property
+    @functools.cached_property
     def optima(self) -> Optima:
-        return distinct_minima(self.runs)
+        return distinct_minima(self.runs, self._sign)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self.runs!r}\n{self.optima!r}"
@@ -46,8 +46,13 @@ def multistart(
     bounds: Any = None,
     starts: int | ArrayLike = 1000,
     *,
-    method: str | None = "nelder-mead",
+    method: str | Sequence[str] | None = "nelder-mead",
     args: Any = (),
+    jac: Callable[..., Any] | bool | None = None,
+    hess: Callable[..., Any] | None = None,
+    maximize: bool = False,
+    blocks: Any = None,
+    update: str = "gauss-seidel",
     max_evals: int | None = None,
     xtol: ArrayLike | None = None,
     ftol: float | None = None,
@@ -60,8 +65,10 @@ def multistart(
 
     Parameters
     ----------
-    fun, bounds, method, args, max_evals, xtol, ftol
+    fun, bounds, args, jac, hess, maximize, blocks, update, max_evals, xtol, ftol
         As for ``minimize``. ``max_evals`` applies to each run.
+    method
+        As for ``minimize``. With a list, every method runs from every start, and each start keeps its best.
     starts
         A count of scrambled Sobol points inside finite ``bounds``, or an ``(n, d)`` array of your own.
     jit
@@ -78,25 +85,26 @@ def multistart(
     """
     seed, threads = resolve_seed(seed), resolve_workers(workers)
     check_progress(progress)
+    options = dict(max_evals=max_evals, xtol=xtol, ftol=ftol, jac=jac, hess=hess, blocks=blocks, update=update)
     if np.isscalar(starts):
         if bounds is None:
             raise ValueError("bounds are needed to place the starts: give them, or give starts as an (n, d) array")
-        search = Search(method, *check_bounds(bounds, None), max_evals, xtol, ftol)
-        count = check_count("starts", starts, most=MAX_COORDINATES // len(search.lower))
-        points = _sobol_points(search.lower, search.upper, count, seed)
+        search = Search(method, *check_bounds(bounds, None), maximize=maximize, **options)
+        count = check_count("starts", starts, most=MAX_COORDINATES // search.size)
+        points = sobol_points(search.lower[0], search.upper[0], count, seed)
     else:
         points = np.ascontiguousarray(as_floats("starts", starts, copy=True))
         if points.ndim != 2 or not points.size:
             raise ValueError(f"starts must be a count or a non-empty (n, d) array, but has shape {points.shape}")
         check_finite("starts", points)
-        search = Search(method, *check_bounds(bounds, points.shape[1]), max_evals, xtol, ftol)
+        search = Search(method, *check_bounds(bounds, points.shape[1]), maximize=maximize, **options)
         search.check_inside("starts", points)
 
-    compared = points[:: -(-len(points) // _POINTS_COMPARED)]
-    objective = prepare_objective(fun, args, compared, jit, batch=True)
-    runs = search.run(objective, points, threads if objective.suits_threads or workers else 1, progress)
+    search.prepare(fun, args, points, jit, batch=True)
+    runs = search.run(points, search.threads(threads, bool(workers)), progress)
     warn_of_failures(runs.status, "runs")
-    return MultistartResult(*runs.outcome(_best_run(runs)), objective.compiled, runs, seed)
+    best = _best_run(runs)
+    return MultistartResult(*search.finish(runs).outcome(best), search.compiled, runs, seed, search.sign)
 
 
 def _best_run(runs: Runs) -> int:
@@ -108,7 +116,7 @@ def _best_run(runs: Runs) -> int:
     return checked if runs.fun[checked] - runs.fun[lowest] <= runs._resolution[checked, -1] else lowest
 
 
-def _sobol_points(lower: NDArray[np.float64], upper: NDArray[np.float64], count: int, seed: int) -> NDArray[np.float64]:
+def sobol_points(lower: NDArray[np.float64], upper: NDArray[np.float64], count: int, seed: int) -> NDArray[np.float64]:
     from scipy.stats import qmc  # Slow to import, and only needed here.
 
     for j in np.flatnonzero(np.isinf(lower) | np.isinf(upper)):

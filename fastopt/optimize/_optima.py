@@ -9,7 +9,7 @@ from .._compile.cache import load
 from .._kernels.distinct import group_points
 from .._kernels.status import FLAT, Status
 from .._report import frozen, short, table
-from ._search import Runs
+from ._results import Runs
 
 _ROWS_SHOWN = 10
 
@@ -33,18 +33,18 @@ class Optima:
         return table(("x", "fun", "hits", "status"), rows) + more
 
 
-def distinct_minima(runs: Runs) -> Optima:
+def distinct_minima(runs: Runs, sign: float) -> Optima:
     """Merge the successful runs that ended within their own resolution of each other.
 
     A flat minimum has no one position, so ``FLAT`` runs are merged by value.
     """
-    flat = runs.status == FLAT
+    flat, values = runs.status == FLAT, sign * runs.fun
     found = [
-        _merge(np.flatnonzero(runs.success & ~flat), runs.x, runs._resolution[:, :-1], runs.fun),
-        _merge(np.flatnonzero(flat), runs.fun[:, None], runs._resolution[:, -1:], runs.fun),
+        _merge(np.flatnonzero(runs.success & ~flat), runs.x, runs._resolution[:, :-1], values),
+        _merge(np.flatnonzero(flat), runs.fun[:, None], runs._resolution[:, -1:], values),
     ]
     best, hits = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    order = np.lexsort((best, runs.fun[best]))
+    order = np.lexsort((best, values[best]))
     best = best[order]
     arrays = runs.x[best], runs.fun[best], runs.status[best], hits[order]
     frozen(*arrays)

@@ -1,142 +1,227 @@
-"""Local searches from an array of starts: what ``minimize`` and ``multistart`` share."""
+"""Local searches from an array of starts: what ``minimize``, ``minimize_scalar`` and ``multistart`` share."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats, check_choice, check_count, check_number
-from .._compile.cache import load
-from .._compile.objective import Objective
-from .._kernels.nelder_mead import search_block, workspace_size
-from .._kernels.status import Status
-from .._report import count_statuses, describe_counts, frozen, short, succeeded
+from .._compile.cache import load, rebind
+from .._compile.forms import Form
+from .._compile.objective import Binding, Floats, Objective, prepare_objective
+from .._kernels import nelder_mead, runs
+from .._kernels.smooth import search as smooth
+from .._kernels.smooth import state
+from .._kernels.status import MAX_EVALS, STALLED, UNBOUNDED, Status
+from .._report import frozen, succeeded
 from .._run.blocks import BRIEF, private_memory, run_tasks
+from ._results import METHODS, Runs
 
-METHODS = ("nelder-mead",)
-MAX_DIMENSION = 1000
-
-_MESSAGES = {
-    Status.CONVERGED: "a local minimum, checked",
-    Status.BOUNDARY: "a local minimum on a bound or at the edge of the region where fun is finite",
-    Status.FLAT: "a local minimum, but other points nearby have the same value",
-    Status.UNBOUNDED: "fun keeps falling without reaching a minimum",
-    Status.MAX_EVALS: "max_evals was reached before a minimum was confirmed",
-    Status.STALLED: "no minimum could be confirmed: the point may lie on a plateau, a pole or a sharp ridge",
-    Status.NOT_FINITE: "fun is NaN or infinite at the start and at the points tried around it",
-}
+_MOST_COORDINATES = dict(zip(METHODS, (5000, 10**7, 10**7, 2000, 10**5, 1000), strict=True))
+_MOST_FOR_BFGS, _MOST_FOR_FALLBACK = 200, 50  # As the default method chooses.
+_SETTLED = bytes(set(Status) - {Status.STALLED, Status.MAX_EVALS})
+_NO_TASKS = np.zeros(0, np.int64)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Outcome:
-    """The best point found, and how its search ended. ``compiled`` tells whether ``fun`` ran compiled."""
-
-    x: NDArray[np.float64]
-    fun: float
-    status: Status
-    compiled: bool
-
-    @property
-    def success(self) -> bool:
-        return self.status.success
-
-    @property
-    def message(self) -> str:
-        return _MESSAGES[self.status]
-
-    def __repr__(self) -> str:
-        route = "compiled" if self.compiled else "in Python"
-        return f"{self.status}: {self.message}\nx     {short(self.x)}\nfun   {self.fun:.10g} ({route})"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Runs:
-    """How each search ended: arrays with a row for each start."""
-
-    x: NDArray[np.float64]
-    fun: NDArray[np.float64]
-    status: NDArray[np.int8]
-    nfev: NDArray[np.int64]
-    nit: NDArray[np.int64]
-    _resolution: NDArray[np.float64] = field(repr=False)
-
-    @property
-    def success(self) -> NDArray[np.bool_]:
-        return succeeded(self.status)
-
-    def outcome(self, row: int) -> tuple[NDArray[np.float64], float, Status]:
-        """One run's point, value and status."""
-        return self.x[row], float(self.fun[row]), Status(self.status[row])
-
-    def __len__(self) -> int:
-        return len(self.fun)
-
-    def __repr__(self) -> str:
-        return f"{len(self):,} runs: {describe_counts(count_statuses(self.status))}"
+@functools.cache
+def _kernel(simplex: bool) -> Any:
+    name, search = ("simplex_block", nelder_mead.search) if simplex else ("smooth_block", smooth.search)
+    return load(rebind(runs.search_block, name, _search=search))
 
 
 class Search:
-    """A local method with its checked options."""
+    """Local methods with their checked options. The bounds have one row, or one for each start."""
 
     def __init__(
-        self, method: Any, lower: NDArray[np.float64], upper: NDArray[np.float64], max_evals: Any, xtol: Any, ftol: Any
+        self,
+        method: Any,
+        lower: Floats,
+        upper: Floats,
+        *,
+        max_evals: Any = None,
+        xtol: Any = None,
+        ftol: Any = None,
+        jac: Any = None,
+        hess: Any = None,
+        blocks: Any = None,
+        update: Any = "gauss-seidel",
+        maximize: bool = False,
     ) -> None:
-        size = len(lower)
-        if method is not None:
-            check_choice("method", method, METHODS)
-        if size > MAX_DIMENSION:
-            raise ValueError(f"Nelder-Mead takes at most {MAX_DIMENSION:,} coordinates, not {size:,}")
-        self.lower, self.upper = lower, upper
+        self.size = size = lower.shape[-1]
+        self.lower, self.upper = lower.reshape(-1, size), upper.reshape(-1, size)
+        if maximize not in (True, False):
+            raise TypeError(f"maximize must be True or False, not {maximize!r}")
+        self.sign, self.jac, self.hess = -1.0 if maximize else 1.0, None if jac is False else jac, hess
+        self.functions: list[Objective | None] = []
+        self.watch: Callable[[NDArray[np.int64], NDArray[np.int64]], None] | None = None
+        self.has_default_budget = max_evals is None
         self.max_evals = 1000 * size * (size + 8) if max_evals is None else check_count("max_evals", max_evals)
-        self.ftol = 0.0 if ftol is None else check_number("ftol", ftol, above=0.0)
-        self.xtol = np.zeros(size)
+
+        self.options = options = np.zeros(runs.TABLES + 2 * size)
+        if self.jac is not None:
+            options[runs.GRADIENT] = runs.WITH_VALUE if jac is True else runs.SEPARATE
+        if hess is not None:
+            options[runs.HAS_HESSIAN] = True
+        if ftol is not None:
+            options[runs.FTOL] = check_number("ftol", ftol, above=0.0)
         if xtol is not None:
             given = as_floats("xtol", xtol)
             if given.shape not in ((), (size,)) or not np.all((given > 0.0) & (given < np.inf)):
                 raise ValueError(f"xtol must be a positive number, or one for each of {size} coordinates")
-            self.xtol += given
+            options[runs.TABLES :][:size] = given
 
-    def check_inside(self, name: str, points: NDArray[np.float64]) -> None:
-        outside = (points < self.lower) | (points > self.upper)
+        jacobi = check_choice("update", update, ("gauss-seidel", "jacobi")) == "jacobi"
+        self.falls_back = method is None and size <= _MOST_FOR_FALLBACK
+        if method is None:
+            method = self._default(blocks is not None or jacobi, xtol is not None or ftol is not None)
+        names = method if isinstance(method, list | tuple) and method else [method]
+        self.methods = [check_choice("method", name, METHODS) for name in names]
+        for name in self.methods:
+            if size > _MOST_COORDINATES[name]:
+                raise ValueError(f"{name} takes at most {_MOST_COORDINATES[name]:,} coordinates, not {size:,}")
+        if "coordinate" in self.methods:
+            options[runs.JACOBI], options[runs.TABLES + size :] = jacobi, _number_blocks(blocks, size)
+        elif blocks is not None or jacobi:
+            raise ValueError(f'blocks and update belong to method="coordinate", not {method!r}')
+
+    def _default(self, has_blocks: bool, has_tolerances: bool) -> str:
+        if has_blocks:
+            return "coordinate"
+        if self.hess is not None and self.size <= _MOST_COORDINATES["newton"]:
+            return "newton"
+        if has_tolerances and self.jac is None and self.size <= _MOST_FOR_FALLBACK:
+            self.falls_back = False
+            return "nelder-mead"  # Tolerances suggest noise, which differences cannot bear.
+        return "bfgs" if self.size <= _MOST_FOR_BFGS else "l-bfgs-b"
+
+    def check_inside(self, name: str, points: Floats) -> None:
+        outside = (points < self.lower[0]) | (points > self.upper[0])
         if outside.any():
             position = np.argwhere(outside)[0]
-            limits = f"({self.lower[position[-1]]}, {self.upper[position[-1]]})"
+            limits = f"({self.lower[0, position[-1]]}, {self.upper[0, position[-1]]})"
             raise ValueError(f"{name}{position.tolist()} = {points[tuple(position)]} is outside its bounds {limits}")
 
-    def run(
-        self, objective: Objective, x: NDArray[np.float64], workers: int = 1, progress: bool | None = False
+    def prepare(self, fun: Any, args: Any, points: Floats, jit: bool | None, *, batch: bool, **form: Any) -> None:
+        """Choose the routes of ``fun`` and its derivatives."""
+        size, joint = self.size, self.jac is True
+        wanted = (
+            (fun, "fun", (size,) if joint else None),
+            (None if joint else self.jac, "jac", (size,)),
+            (self.hess, "hess", (size, size)),
+        )
+        for function, name, shape in wanted:
+            objective = None
+            if function is not None or name == "fun":
+                own = Form(name, size, shape=shape, with_value=joint and name == "fun", sign=self.sign, **form)
+                objective = prepare_objective(function, args, points, jit, batch=batch, form=own)
+            self.functions.append(objective)
+
+    @property
+    def compiled(self) -> bool:
+        return all(function.compiled for function in self.functions if function)
+
+    def threads(self, workers: int, asked: bool) -> int:
+        return workers if asked or all(function.suits_threads for function in self.functions if function) else 1
+
+    def run(self, x: Floats, workers: int = 1, progress: bool | None = False) -> Runs:
+        """Search from each row of ``x``, which becomes the result's. Values keep the sign of a minimisation."""
+        first, *others = self.methods
+        starts = x.copy() if others or self.falls_back else x
+        budget = self.max_evals // 4 if self.falls_back and self.has_default_budget else self.max_evals
+        found = self._run(first, x, np.zeros((len(x), runs.COUNTS), np.int64), budget, _NO_TASKS, workers, progress)
+        for method in others:
+            self.retry(found, method, np.arange(len(x)), starts, workers, progress, fresh_budget=True)
+        if self.falls_back and found.status.tobytes().strip(_SETTLED):
+            # From the start, in case the first method has strayed; then from its end, if that is still the best.
+            for points in (starts, found.x):
+                rows = (found.status == STALLED) | (found.status == MAX_EVALS)
+                rows &= (found.nfev < self.max_evals) & (found._method != METHODS.index("nelder-mead"))
+                self.retry(found, "nelder-mead", np.flatnonzero(rows), points, workers, progress)
+        return found
+
+    def retry(
+        self,
+        found: Runs,
+        method: str,
+        rows: NDArray[np.int64],
+        points: Floats,
+        workers: int,
+        progress: bool | None,
+        fresh_budget: bool = False,
+    ) -> None:
+        """Search again for some ``rows``, and keep what is better: lower, or as low and checked."""
+        if not len(rows):
+            return
+        spent = found._counts[rows]
+        other = self._run(method, points[rows], spent * (not fresh_budget), self.max_evals, rows, workers, progress)
+        found._counts[rows] = other._counts + spent * fresh_budget
+        was_checked, is_checked = succeeded(found.status[rows]), other.success
+        slack = np.maximum(found._resolution[rows, -1], other._resolution[:, -1])
+        with np.errstate(invalid="ignore"):
+            gain = np.nan_to_num(found.fun[rows] - other.fun)
+        better = np.where(was_checked == is_checked, gain > 0.0, np.where(is_checked, gain >= -slack, gain > slack))
+        better |= (other.status == UNBOUNDED) & (found.status[rows] != UNBOUNDED)
+        if not fresh_budget:  # A budget that runs out in the second search is the reason for the failure.
+            spent_up = ~(better | was_checked) & (other.nfev >= self.max_evals)
+            found.status[rows[spent_up]] = MAX_EVALS
+        for kept, new in zip(found.arrays(), other.arrays(), strict=True):
+            if kept is not found._counts:
+                kept[rows[better]] = new[better]
+
+    def finish(self, found: Runs) -> Runs:
+        """Restore the sign of the values, and freeze them."""
+        if self.sign < 0.0:
+            np.subtract(0.0, found.fun, out=found.fun)
+        frozen(*found.arrays())
+        return found
+
+    def _run(
+        self,
+        method: str,
+        x: Floats,
+        counts: NDArray[np.int64],
+        budget: int,
+        tasks: Any,
+        workers: int,
+        progress: bool | None,
     ) -> Runs:
-        """Search from each row of ``x``, which becomes the result's."""
-        count, size = x.shape
-        kernel = load(search_block)
-        results = (
-            x,
-            np.empty(count),
-            np.zeros(count, np.int8),
-            np.zeros(count, np.int64),
-            np.zeros(count, np.int64),
-            np.zeros((count, size + 1)),
-        )
-        options = self.lower, self.upper, self.xtol, self.ftol, self.max_evals
+        (count, size), number = x.shape, METHODS.index(method)
+        results = x, np.empty(count), np.zeros(count, np.int8), counts, np.zeros((count, size + 1))
+        kernel = _kernel(simplex := method == "nelder-mead")
+        needed = nelder_mead.workspace_size(size) if simplex else state.workspace_size(number, size)
 
-        @contextmanager
-        def worker(stop: NDArray[np.int64]) -> Iterator[Callable[[int, int], None]]:
-            work = private_memory(workspace_size(size))
-            with objective.bind(kernel) as bound:
-                yield functools.partial(bound, *options, *results, work, stop)
+        def worker(stop: NDArray[np.int64]) -> Binding:
+            options, work = (
+                self.options.copy(),
+                (np.zeros if count == 1 else private_memory)(needed + size + runs.COUNTS),
+            )
+            options[runs.METHOD] = number
+            if self.watch:
+                self.watch(work[: runs.COUNTS].view(np.int64), stop)
+            arguments = options, self.lower, self.upper, budget, tasks, *results, work, stop
+            return Binding(functools.partial(kernel, *arguments), options, *self.functions)
 
-        brief = count == 1 and objective.seconds * self.max_evals < BRIEF
-        run_tasks(
-            worker,
-            count,
-            workers=workers,
-            progress=progress,
-            unit="starts",
-            interruptible=brief or not objective.compiled,
-        )
-        frozen(*results)
-        return Runs(*results)
+        seconds = sum(function.seconds for function in self.functions if function)
+        interruptible = not self.compiled or (count == 1 and seconds * budget < BRIEF)
+        run_tasks(worker, count, workers=workers, progress=progress, unit="starts", interruptible=interruptible)
+        return Runs(*results, np.full(count, number, np.int8))
+
+
+def _number_blocks(blocks: Any, size: int) -> NDArray[np.int64]:
+    """The block that each coordinate belongs to."""
+    if blocks is None:
+        return np.arange(size)
+    numbers = np.full(size, -1)
+    try:
+        members = [np.atleast_1d(np.arange(size)[list(b) if isinstance(b, tuple | set) else b]) for b in blocks]
+    except (IndexError, TypeError) as error:
+        raise ValueError(f"blocks must be lists of coordinates from 0 to {size - 1}: {error}") from error
+    for number, block in enumerate(members):
+        if (numbers[block] >= 0).any():
+            raise ValueError(f"coordinate {block[numbers[block] >= 0][0]} is in more than one of the blocks")
+        numbers[block] = number
+    if (numbers < 0).any():
+        raise ValueError(f"coordinate {numbers.argmin()} is in none of the blocks; equal bounds would fix it")
+    return numbers
