@@ -129,16 +129,21 @@ def prove_densely(objective: Objective, work: Pointer, x: Pointer, value: float)
         rate = respect_bounds(objective, work, x)
         if promised <= ROUNDING * abs(value) or is_small(work, size, direction, promised, 0.1 * MODEL):
             reached = _value_along(objective, work, x, direction, 1.0)
-            if reached <= value + ROUNDING * abs(value):  # Slopes place a minimum more finely than values can.
-                copy(vector(work, size, TRIAL), x, size)
-                value = reached
-            break
-        if turn == _NEWTON_STEPS - 1 or not promised < 0.1 * last:
+            if not reached <= value + ROUNDING * abs(value):  # Slopes place a minimum more finely than values can.
+                break
+            copy(vector(work, size, TRIAL), x, size)
+            gain, value, rough = value - reached, reached, False
+            for j in range(size):  # A coordinate far below its scale, yet not zero, still lacks digits.
+                rough |= 0.01 * abs(direction[j]) < abs(x[j]) < 1e4 * abs(direction[j])
+            if not (rough and gain > ROUNDING * abs(value) and turn < _NEWTON_STEPS - 2):
+                break
+        elif turn == _NEWTON_STEPS - 1 or not promised < 0.1 * last:
             return (MOVED if turn else UNPROVEN), value
-        t = min(1.0, 1.0 / relative_length(work, size, direction))
-        t, value = line_search(objective, work, x, value, rate, t, 0.5)
-        if t == 0.0:
-            return UNPROVEN, value
+        else:
+            t = min(1.0, 1.0 / relative_length(work, size, direction))
+            t, value = line_search(objective, work, x, value, rate, t, 0.5)
+            if t == 0.0:
+                return UNPROVEN, value
         rescale(objective, work, x)
         work[CENTRAL] = True
         gradient(objective, work, x, value, slope)

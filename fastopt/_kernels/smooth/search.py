@@ -136,13 +136,14 @@ def _confirm(objective: Objective, work: Pointer, x: Pointer, value: float, slac
             if reached < value - slack:
                 return LOWER_NEARBY, reached
             work[REMEMBERED], work[HOME] = 0.0, 0.1 * distance
-            status, reached = _advance(objective, work, x, reached, _LAST, value + slack + 1e-6 * rise, False)
+            margin = slack + 1e-6 * min(rise, 3.0 * abs(reached - value))
+            status, reached = _advance(objective, work, x, reached, _LAST, value + margin, False)
             back = is_back(work, size, x)
             if status == UNBOUNDED:
                 return status, reached
             if reached >= value - slack and rise <= 30.0 * slack:
                 break
-            if back and abs(reached - value) <= slack + 1e-6 * rise:
+            if back and abs(reached - value) <= margin:
                 returned += 1
             elif reached < value - slack:
                 return LOWER_NEARBY, reached
