@@ -22,7 +22,18 @@ from .likelihood import (
     lr_test,
     model,
 )
-from .optimize import MinimizeResult, MultistartResult, minimize, multistart
+from .optimize import (
+    MinimizeResult,
+    MultistartResult,
+    RootResult,
+    ScalarResult,
+    classify_point,
+    find_root,
+    minimize,
+    minimize_scalar,
+    multistart,
+    scipy_method,
+)
 
 if TYPE_CHECKING:
     from .linear import (
@@ -52,9 +63,13 @@ __all__ = [
     "Model",
     "MultistartResult",
     "ReturnLevel",
+    "RootResult",
+    "ScalarResult",
     "Status",
     "cache_folder",
+    "classify_point",
     "compare",
+    "find_root",
     "fit",
     "fit_many",
     "goodness_of_fit",
@@ -64,15 +79,17 @@ __all__ = [
     "lasso_path",
     "lr_test",
     "minimize",
+    "minimize_scalar",
     "model",
     "multistart",
+    "scipy_method",
     "stability_selection",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """The regression and plotting packages load on first use."""
-    if name in ("linear", "plot"):
+    """The regression, plotting and test-function packages load on first use."""
+    if name in ("linear", "plot", "problems"):
         return importlib.import_module(f".{name}", __name__)
     if name in __all__:
         return getattr(importlib.import_module(".linear", __name__), name)
@@ -80,4 +97,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "linear", "plot"]
+    return [*__all__, "__version__", "linear", "plot", "problems"]

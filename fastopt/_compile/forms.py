@@ -52,7 +52,7 @@ class Form(NamedTuple):
             return np.complex128(x[0], x[1])
         return x if self.kind == VECTOR else x[0]
 
-    def arguments(self, args: tuple[Any, ...], task: int) -> tuple[Any, ...]:
+    def arguments(self, args: tuple[Any, ...], task: Any) -> tuple[Any, ...]:
         return tuple(arg[task] if isinstance(arg, np.ndarray) else arg for arg in args) if self.batched else args
 
     def evaluate(

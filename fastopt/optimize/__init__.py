@@ -1,8 +1,28 @@
-"""Local and multi-start minimisation."""
+"""Local and multi-start minimisation, roots and curve fits."""
 
+from ._classify import PointTest, classify_point
+from ._history import History
 from ._minimize import MinimizeResult, minimize
 from ._multistart import MultistartResult, multistart
 from ._optima import Optima
 from ._results import Runs
+from ._roots import RootResult, find_root
+from ._scalar import ScalarResult, minimize_scalar
+from ._scipy import scipy_method
 
-__all__ = ["MinimizeResult", "MultistartResult", "Optima", "Runs", "minimize", "multistart"]
+__all__ = [
+    "History",
+    "MinimizeResult",
+    "MultistartResult",
+    "Optima",
+    "PointTest",
+    "RootResult",
+    "Runs",
+    "ScalarResult",
+    "classify_point",
+    "find_root",
+    "minimize",
+    "minimize_scalar",
+    "multistart",
+    "scipy_method",
+]

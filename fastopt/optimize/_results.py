@@ -1,13 +1,13 @@
 """How one search ended, and how each of many did."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.status import Status
-from .._report import count_statuses, describe_counts, short, succeeded
+from .._report import count_statuses, describe_counts, frozen, short, succeeded, warn, warn_of_failures
 
 MESSAGES = {
     Status.CONVERGED: "a local optimum, checked",
@@ -40,6 +40,57 @@ class Outcome:
     def __repr__(self) -> str:
         route = "compiled" if self.compiled else "in Python"
         return f"{self.status}: {self.message}\nx     {short(self.x)}\nfun   {self.fun:.10g} ({route})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneOrMany:
+    """How one search ended, or each of a batch."""
+
+    x: Any
+    fun: Any
+    status: Any
+    nfev: Any
+    method: str
+    compiled: bool
+
+    _TASKS: ClassVar[str]
+    _MESSAGES: ClassVar[dict[Status, str]]
+
+    @classmethod
+    def of(
+        cls, shape: tuple[int, ...], x: Any, fun: Any, status: Any, nfev: Any, method: str, functions: list[Any]
+    ) -> Self:
+        """From arrays with a row for each task. Warns of failures."""
+        compiled = all(function.compiled for function in functions if function)
+        if shape:
+            arrays = [array.reshape(shape + array.shape[1:]) for array in (x, fun, status, nfev)]
+            frozen(*arrays)
+            warn_of_failures(status, cls._TASKS)
+            return cls(arrays[0], arrays[1], arrays[2], arrays[3], method, compiled)
+        if x.ndim > 1:
+            frozen(x, fun)
+        point, value = (x[0], fun[0]) if x.ndim > 1 else (x.item(), fun.item())
+        result = cls(point, value, Status(status.item()), nfev.item(), method, compiled)
+        if not result.success:
+            warn(f"{result.status}: {result.message}")
+        return result
+
+    @property
+    def success(self) -> Any:
+        return self.status.success if isinstance(self.status, Status) else succeeded(self.status)
+
+    @property
+    def message(self) -> str:
+        if isinstance(self.status, Status):
+            return self._MESSAGES[self.status]
+        return f"{self.status.size:,} {self._TASKS}: {describe_counts(count_statuses(self.status))}"
+
+    def __repr__(self) -> str:
+        route = f"{self.method}, {'compiled' if self.compiled else 'in Python'}"
+        if not isinstance(self.status, Status):
+            return f"{self.message} ({route})\nx     {short(self.x.ravel())}"
+        x, fun = (short(value) if np.ndim(value) else f"{value:.12g}" for value in (self.x, self.fun))
+        return f"{self.status}: {self.message}\nx     {x}\nfun   {fun}\nnfev  {self.nfev:,} ({route})"
 
 
 METHODS = ("bfgs", "l-bfgs-b", "cg", "newton", "coordinate", "nelder-mead")  # In the kernels' order.

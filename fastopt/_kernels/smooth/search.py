@@ -136,7 +136,8 @@ def _confirm(objective: Objective, work: Pointer, x: Pointer, value: float, slac
             if reached < value - slack:
                 return LOWER_NEARBY, reached
             work[REMEMBERED], work[HOME] = 0.0, 0.1 * distance
-            margin = slack + 1e-6 * min(rise, 3.0 * abs(reached - value))
+            # The last term allows for the bias of differences where the curvature jumps.
+            margin = slack + 1e-6 * min(rise, 3.0 * abs(reached - value) + 1e-7 * variation(work, size))
             status, reached = _advance(objective, work, x, reached, _LAST, value + margin, False)
             back = is_back(work, size, x)
             if status == UNBOUNDED:

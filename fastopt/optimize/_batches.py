@@ -1,0 +1,74 @@
+"""Tell a batch of problems in one unknown from one problem whose arguments are arrays of data."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._checks import as_floats
+from .._compile.objective import as_arguments
+
+MAX_TASKS = 10**9
+
+
+def trial(fun: Any, *arguments: Any) -> NDArray[Any] | None:
+    """What ``fun`` gives, or None if it cannot take these arguments. A fault of its own shows in the search."""
+    try:
+        with np.errstate(all="ignore"):
+            return np.asarray(getattr(fun, "py_func", fun)(*arguments))
+    except Exception:
+        return None
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, list) or (hasattr(value, "__array__") and np.ndim(value) > 0)
+
+
+class Batch:
+    """The ``shape`` of the tasks, and ``args``, in which arrays have an entry for each task if it is ``batched``.
+
+    ``given`` has the named arrays that place each task, and ``point`` is a number that ``fun`` accepts.
+    """
+
+    def __init__(self, fun: Callable[..., Any], given: dict[str, NDArray[Any]], args: Any, point: Any) -> None:
+        self.args = as_arguments(args)
+        arrays = {i: np.asanyarray(arg) for i, arg in enumerate(self.args) if _is_array(arg)}
+        self.batched = bool(arrays) and self._has_entries(fun, arrays, point)
+        shapes = {name: array.shape for name, array in given.items() if array.ndim}
+        shapes.update({f"args[{i}]": array.shape for i, array in arrays.items() if self.batched})
+        try:
+            self.shape: tuple[int, ...] = np.broadcast_shapes(*shapes.values()) if shapes else ()
+        except ValueError:
+            listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+            raise ValueError(f"these shapes do not broadcast into one batch: {listed}") from None
+        self.count = math.prod(self.shape)
+        if not 0 < self.count <= MAX_TASKS:
+            raise ValueError(f"the batch has {self.count:,} tasks, and must have from 1 to {MAX_TASKS:,}")
+        if self.batched:
+            self.args = tuple(self._entries(i, arrays.get(i, arg)) for i, arg in enumerate(self.args))
+
+    def flat(self, array: NDArray[Any]) -> NDArray[Any]:
+        """With an entry for each task."""
+        return np.ascontiguousarray(np.broadcast_to(array, self.shape)).ravel()
+
+    def _entries(self, position: int, arg: Any) -> Any:
+        if not isinstance(arg, np.ndarray):
+            return arg
+        exact = arg.dtype.kind in "ic" and not np.ma.isMaskedArray(arg)
+        array = arg if exact else as_floats(f"args[{position}]", arg)
+        return self.flat(array) if array.ndim else array[()]
+
+    def _has_entries(self, fun: Any, arrays: dict[int, NDArray[Any]], point: Any) -> bool:
+        """Data that is summed or indexed gives one number, or fails, when it is cut to a few entries."""
+        if not all(array.size for array in arrays.values()):
+            return True
+
+        def with_arrays_as(cut: Callable[[Any], Any]) -> NDArray[Any] | None:
+            return trial(fun, point, *(cut(arrays[i]) if i in arrays else arg for i, arg in enumerate(self.args)))
+
+        if with_arrays_as(lambda array: np.asarray(array).flat[0]) is None:
+            return False
+        several = with_arrays_as(lambda array: np.resize(array.flat[:3], 3))
+        return several is None or several.size == 3

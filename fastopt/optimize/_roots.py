@@ -1,0 +1,258 @@
+"""Roots of a function of one number, singly or in batches, and of systems."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._checks import as_floats, check_choice, check_count, check_finite, check_number
+from .._compile.cache import load
+from .._compile.forms import COMPLEX, NUMBER, Form
+from .._compile.objective import Binding, Floats, Objective, as_arguments, prepare_objective
+from .._kernels.objective import irregular
+from .._kernels.roots import blocks, broyden, real
+from .._kernels.status import BAD_DATA, Status
+from .._run.blocks import BRIEF, check_progress, private_memory, resolve_workers, run_tasks
+from ._batches import Batch, trial
+from ._results import OneOrMany
+
+METHODS = ("brent", "bisect", "newton", "secant", "muller", "broyden")  # The first four in the kernel's order.
+MAX_UNKNOWNS = 2000
+_IN_LOCKSTEP = 8192  # Searches whose state stays in the cache while NumPy evaluates them together.
+_NAN, _INFINITY = np.full(1, np.nan), np.full(1, np.inf)
+_OPEN_BRACKET = -_INFINITY, _INFINITY
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RootResult(OneOrMany):
+    """``x``, ``fun``, ``status``, ``success`` and ``nfev``: arrays for a batch. ``fun`` is the value at ``x``."""
+
+    _TASKS = "root searches"
+    _MESSAGES = {  # noqa: RUF012
+        Status.CONVERGED: "a root, checked",
+        Status.FLAT: "a root, but not an isolated one",
+        Status.STALLED: "no root could be confirmed: the point may be a pole, a jump, a plateau or a minimum of |fun|",
+        Status.MAX_EVALS: "max_evals was reached before a root was confirmed",
+        Status.NOT_FINITE: "fun is not a number at the start, or at a point of the bracket",
+    }
+
+
+def find_root(
+    fun: Callable[..., Any],
+    bracket: Any = None,
+    x0: ArrayLike | None = None,
+    *,
+    x1: ArrayLike | None = None,
+    fprime: Callable[..., Any] | None = None,
+    method: str | None = None,
+    args: Any = (),
+    xtol: float | None = None,
+    max_evals: int | None = None,
+    jit: bool | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> RootResult:
+    """Solve ``fun(x, *args) = 0``, and check that the answer is a root.
+
+    Arrays among the bracket's ends, the starts and ``args`` broadcast into one batch of problems in one unknown.
+    If ``fun`` needs the whole of ``x0``, it is a system, and the rows of a 2-D ``x0`` are a batch of starts.
+
+    Parameters
+    ----------
+    bracket
+        ``(low, high)``, with values of opposite signs. The search stays inside.
+    x0, x1
+        A start, and a second one for the secant or Muller's method.
+    fprime
+        The derivative, or a system's Jacobian, called like ``fun``.
+    method
+        ``"brent"`` or ``"bisect"`` with a bracket; ``"newton"``, ``"secant"`` or ``"muller"``, which reaches
+        complex roots; ``"broyden"`` for systems. The default suits what is given, and if a start leads to no
+        root, it searches outward for a sign change.
+    xtol
+        In one unknown, the absolute accuracy that is enough. By default, that of rounding.
+    max_evals
+        For each search. By default 1,000 for each unknown.
+    jit, workers, progress
+        As for ``multistart`` in a batch, and for ``minimize`` otherwise.
+    """
+    if not callable(fun):
+        raise TypeError(f"fun must be callable, not {type(fun).__name__}")
+    check_progress(progress)
+    method = None if method is None else check_choice("method", method, METHODS)
+    given = _read_points(bracket, x0, x1, method)
+    if method is None and any(array.dtype.kind == "c" for array in given.values()):
+        method = "muller"
+    if method == "broyden" or (method in (None, "newton") and _is_system(fun, given, as_arguments(args))):
+        method = "broyden"
+    if fprime is not None and method not in (None, "newton", "broyden"):
+        raise ValueError(f"{method} does not use fprime")
+    job = _Job(fun, fprime, jit, workers, progress)
+    settings = job.options[blocks.SETTINGS :]
+    unknowns = given["x0"].shape[-1] if method == "broyden" and given["x0"].ndim else 1
+    settings[real.BUDGET] = 1000 * unknowns if max_evals is None else check_count("max_evals", max_evals, most=2**53)
+    if xtol is not None:
+        settings[real.XTOL] = check_number("xtol", xtol, above=0.0)
+    if method == "broyden":
+        return job.solve_systems(np.atleast_1d(given["x0"]), args)
+
+    point = next(iter(given.values()))
+    batch = Batch(fun, given, args, point.flat[0] if point.size else 0.0)
+    if not batch.shape:
+        for name, array in given.items():
+            if not math.isfinite(abs(array)):
+                raise ValueError(f"{name} must be finite, not {array}")
+    if method == "muller":
+        return job.solve_complex(batch, given)
+    settings[real.EXPANDS] = method is None
+    method = "newton" if fprime else "secant" if method == "newton" else method or ("secant", "brent")[len(given) > 1]
+    method = "secant" if bracket is None and method == "brent" else method
+    settings[real.METHOD] = METHODS.index(method)
+    return job.solve_real(batch, given, method)
+
+
+def _read_points(bracket: Any, x0: Any, x1: Any, method: str | None) -> dict[str, NDArray[Any]]:
+    if bracket is None and (x0 is None or method in ("brent", "bisect")):
+        raise ValueError(f"{method} needs a bracket" if x0 is not None else "give a bracket or a start x0")
+    if bracket is not None and (x1 is not None or method == "broyden"):
+        raise ValueError("a bracket does not go with x1, or with a system")
+    given = {"x0": x0, "x1": x1}
+    if bracket is not None:
+        if not hasattr(bracket, "__len__") or len(bracket) != 2:
+            raise ValueError("bracket must be a pair (low, high), of numbers or of arrays; transpose an (n, 2) array")
+        given["bracket[0]"], given["bracket[1]"] = bracket
+    takes_complex = method in (None, "muller") and bracket is None
+    return {
+        name: np.asarray(value, complex) if takes_complex and np.iscomplexobj(value) else as_floats(name, value)
+        for name, value in given.items()
+        if value is not None or name[0] == "b"
+    }
+
+
+def _is_system(fun: Any, given: dict[str, NDArray[Any]], args: tuple[Any, ...]) -> bool:
+    """Whether ``fun`` takes a row of ``x0`` whole, and does something other than work on each entry."""
+    if given.keys() != {"x0"} or not given["x0"].ndim or not given["x0"].size > 0:
+        return False
+    row = given["x0"].reshape(-1, given["x0"].shape[-1])[0]
+    point = np.nan_to_num(row) * (1.0 + 1e-3 * np.resize([irregular(j) for j in range(7)], len(row)))
+    point += 1e-3 * np.linspace(0.1, 1.0, len(row)) * (row == 0.0)  # Equal entries would hide a sum or a mean.
+    whole = trial(fun, point.copy(), *args)
+    if whole is None:
+        return False
+    last = [np.asarray(arg).flat[-1] if isinstance(arg, list) or np.ndim(arg) else arg for arg in args]
+    single = trial(fun, point[-1], *last)
+    if single is None or single.size != 1:
+        return True
+    return whole.shape == row.shape and not np.allclose(whole[-1], single, rtol=1e-9, atol=0.0, equal_nan=True)
+
+
+class _Job:
+    """The user's functions and options, on their way to one of the kernels."""
+
+    def __init__(self, fun: Any, fprime: Any, jit: bool | None, workers: int | None, progress: bool | None) -> None:
+        self.given = {"fun": fun} if fprime is None else {"fun": fun, "fprime": fprime}
+        self.jit, self.workers, self.progress = jit, workers, progress
+        self.options = np.zeros(blocks.OPTIONS_SIZE)
+        self.options[blocks.HAS_DERIVATIVE] = fprime is not None
+
+    def solve_real(self, batch: Batch, given: dict[str, NDArray[Any]], method: str) -> RootResult:
+        columns = {name: batch.flat(array) if array.ndim else array.reshape(1) for name, array in given.items()}
+        low, high = (columns["bracket[0]"], columns["bracket[1]"]) if "bracket[0]" in given else _OPEN_BRACKET
+        x0, x1 = columns.get("x0", _NAN), columns.get("x1", _NAN)
+        if "bracket[0]" in given and batch.shape and np.isinf(low).any():
+            low = np.where(np.isinf(low), np.nan, low)  # The kernel would take it for no bracket.
+        first = x0 if "x0" in given else high
+        points = np.broadcast_to(first, batch.count)[:, None] if batch.shape else first[:, None]
+        functions = self._prepare(batch.args, points, bool(batch.shape), [{}, {}], 1, NUMBER, batch.batched)
+        results = _results(batch.count, ())
+        if batch.count > 8 and not all(function.compiled for function in functions) and self._vectorises(batch, points):
+            self._run_in_lockstep(batch, (self.options, low, high, x0, x1, *results))
+        else:
+            needed = blocks.ABREAST * (2 + real.STATE_SIZE)
+            self._run(blocks.real_block, functions, (low, high, x0, x1, *results), needed, batch.count)
+        if not batch.shape and results[2][0] == BAD_DATA:
+            ends = " and ".join(
+                f"fun({end[0]}) = {trial(self.given['fun'], end[0], *batch.args)}" for end in (low, high)
+            )
+            raise ValueError(f"the bracket has no sign change: {ends}")
+        return RootResult.of(batch.shape, *results, method, functions)
+
+    def solve_complex(self, batch: Batch, given: dict[str, NDArray[Any]]) -> RootResult:
+        starts = [batch.flat(array).astype(complex) for array in given.values()]
+        x, second = starts[0], starts[-1]
+        if len(starts) == 1:
+            second = x + 0.01 * np.where(x == 0.0, 1.0, np.abs(x))
+        _, _, status, calls = _results(batch.count, ())
+        values = np.full(batch.count, np.nan, complex)
+        x_pairs, *pairs = (array.view(float).reshape(-1, 2) for array in (x, second, values))
+        functions = self._prepare(batch.args, x_pairs, bool(batch.shape), [{}], 2, COMPLEX, batch.batched)
+        self._run(blocks.complex_block, functions, (pairs[0], x_pairs, pairs[1], status, calls), 3, batch.count)
+        if not (x.imag.any() or values.imag.any() or any(array.dtype.kind == "c" for array in given.values())):
+            x, values = x.real, values.real
+        return RootResult.of(batch.shape, x, values, status, calls, "muller", functions)
+
+    def solve_systems(self, x0: Floats, args: Any) -> RootResult:
+        shape, size = x0.shape[:-1], x0.shape[-1]
+        if not x0.size or size > MAX_UNKNOWNS:
+            advice = "For a batch of problems in one unknown, pass the arrays that fun reads through args"
+            raise ValueError(f"a system takes from 1 to {MAX_UNKNOWNS:,} unknowns, not {size:,}. {advice}")
+        if not shape:
+            check_finite("x0", x0)
+        x, values, *_ = results = _results(math.prod(shape), (size,))
+        x[:], values[:] = x0.reshape(-1, size), np.nan
+        functions = self._prepare(args, x, bool(shape), [{"shape": (size,)}, {"shape": (size, size)}], size)
+        self._run(blocks.system_block, functions, results, 1 + size + broyden.workspace_size(size), len(x))
+        return RootResult.of(shape, *results, "broyden", functions)
+
+    def _prepare(
+        self, args: Any, points: Floats, batch: bool, shapes: list[Any], size: int, kind: int = 0, batched: bool = False
+    ) -> list[Objective]:
+        return [
+            prepare_objective(
+                fun, args, points, self.jit, batch=batch, form=Form(name, size, kind, batched=batched, **own)
+            )
+            for (name, fun), own in zip(self.given.items(), shapes, strict=False)
+        ]
+
+    def _run(self, entry: Any, functions: list[Objective], arrays: tuple[Any, ...], needed: int, count: int) -> None:
+        kernel = load(entry)
+
+        def worker(stop: NDArray[np.int64]) -> Binding:
+            options, work = self.options.copy(), (np.zeros if count == 1 else private_memory)(needed)
+            return Binding(functools.partial(kernel, options, *arrays, work, stop), options, *functions)
+
+        seconds = sum(function.seconds for function in functions) * self.options[blocks.SETTINGS + real.BUDGET]
+        parallel = count > 1 and (self.workers or all(function.suits_threads for function in functions))
+        threads = resolve_workers(self.workers) if parallel and (self.workers or count * seconds > 0.1) else 1
+        run_tasks(worker, count, workers=threads, progress=self.progress, unit="roots", interruptible=seconds < BRIEF)
+
+    def _vectorises(self, batch: Batch, points: Floats) -> bool:
+        """Whether each function takes arrays, and gives what it gives for their entries."""
+        tasks, form = np.linspace(0, batch.count - 1, 7).astype(int), Form("", 1, NUMBER, batched=batch.batched)
+        for fun in self.given.values():
+            together = trial(fun, points[tasks, 0], *form.arguments(batch.args, tasks))
+            if together is None or together.shape != tasks.shape:
+                return False
+            with np.errstate(all="ignore"):
+                apart = [form.evaluate(fun, batch.args, points[task], task)[0] for task in tasks]
+            if not np.allclose(together, apart, rtol=1e-9, atol=0.0, equal_nan=True):
+                return False
+        return True
+
+    def _run_in_lockstep(self, batch: Batch, arrays: tuple[Any, ...]) -> None:
+        kernel, form = load(blocks.real_turn), Form("", 1, NUMBER, batched=batch.batched)
+        states, points = np.empty((_IN_LOCKSTEP, real.STATE_SIZE)), np.empty(_IN_LOCKSTEP)
+        for first in range(0, batch.count, _IN_LOCKSTEP):
+            tasks, found = np.arange(first, min(first + _IN_LOCKSTEP, batch.count)), [np.zeros(0)]
+            while count := kernel(*arrays, states, tasks, points, first, found[0], found[-1]):
+                args = form.arguments(batch.args, tasks := tasks[:count])
+                results = ((name, fun(points[:count].copy(), *args)) for name, fun in self.given.items())
+                found = [np.ascontiguousarray(as_floats(name, result)).reshape(count) for name, result in results]
+
+
+def _results(count: int, point: tuple[int, ...]) -> tuple[Floats, Floats, NDArray[np.int8], NDArray[np.int64]]:
+    return np.empty((count, *point)), np.empty((count, *point)), np.zeros(count, np.int8), np.zeros(count, np.int64)

@@ -1,0 +1,87 @@
+"""Minima of a function of one number, singly or in batches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._checks import as_floats
+from .._compile.forms import NUMBER
+from .._kernels.status import BAD_DATA, NOT_FINITE, STALLED
+from .._run.blocks import check_progress, resolve_workers
+from ._batches import Batch
+from ._results import MESSAGES, OneOrMany
+from ._search import Search
+
+_SHARES = (0.381966, 0.7, 0.15, 0.55, 0.9, 0.02, 0.27, 0.8, 0.0, 1.0)  # Of the interval: the start, then others.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScalarResult(OneOrMany):
+    """``x``, ``fun``, ``status``, ``success`` and ``nfev``: arrays for a batch."""
+
+    _TASKS = "searches"
+    _MESSAGES = MESSAGES
+
+
+def minimize_scalar(
+    fun: Callable[..., Any],
+    bounds: Any = None,
+    args: Any = (),
+    *,
+    x0: ArrayLike | None = None,
+    maximize: bool = False,
+    xtol: float | None = None,
+    max_evals: int | None = None,
+    jit: bool | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> ScalarResult:
+    """Find a local minimum of ``fun(x, *args)`` for a number x by Brent's method, and check it.
+
+    ``bounds`` is ``(low, high)``, with ``None`` or infinity for an open side. Arrays among the bounds, the start
+    ``x0`` and ``args`` broadcast into one batch. The other options are those of ``minimize`` and ``multistart``.
+    """
+    check_progress(progress)
+    if bounds is not None and not (hasattr(bounds, "__len__") and len(bounds) == 2):
+        raise ValueError("bounds must be one pair (low, high), of numbers or of arrays")
+    ends = zip((None, None) if bounds is None else bounds, (-np.inf, np.inf), strict=True)
+    low, high = (as_floats("bounds", default if end is None else end) for end, default in ends)
+    given = {"bounds[0]": low, "bounds[1]": high} | ({} if x0 is None else {"x0": as_floats("x0", x0)})
+    first = [array.flat[0] if array.size else 0.0 for array in given.values()]
+    batch = Batch(fun, given, args, _inside(first[0], first[1], _SHARES[0])[()] if x0 is None else first[2])
+    low, high = batch.flat(low), batch.flat(high)
+    start = _inside(low, high, _SHARES[0]) if x0 is None else batch.flat(given["x0"])
+    usable = (low <= start) & (start <= high) & np.isfinite(start)
+    if not usable.all():
+        if not batch.shape and x0 is not None and low[0] <= high[0]:
+            raise ValueError(f"x0 must be finite and inside the bounds ({low[0]}, {high[0]}), not {start[0]}")
+        if not batch.shape:
+            raise ValueError(f"bounds = ({low[0]}, {high[0]}) is crossed, or holds no finite number")
+        fill = start[usable.argmax()] if usable.any() else 0.0
+        low, high, start = (np.where(usable, array, fill) for array in (low, high, start))
+
+    search = Search("coordinate", low[:, None], high[:, None], max_evals=max_evals, xtol=xtol, maximize=maximize)
+    points = start[:, None].copy()
+    search.prepare(fun, batch.args, points, jit, batch=bool(batch.shape), kind=NUMBER, batched=batch.batched)
+    threads = search.threads(resolve_workers(workers), bool(workers)) if batch.count > 1 else 1
+    runs = search.run(points, threads, progress)
+    for share in _SHARES[1:]:  # The start may lie on a plateau, or outside the function's domain.
+        rows = np.flatnonzero(((runs.status == STALLED) | (runs.status == NOT_FINITE)) & usable)
+        if not len(rows):
+            break
+        search.retry(runs, "coordinate", rows, _inside(low, high, share)[:, None], threads, progress)
+    if not usable.all():
+        runs.x[~usable], runs.fun[~usable], runs.status[~usable] = np.nan, np.nan, BAD_DATA
+    search.finish(runs)
+    return ScalarResult.of(batch.shape, runs.x[:, 0], runs.fun, runs.status, runs.nfev, "brent", search.functions)
+
+
+def _inside(low: Any, high: Any, share: float) -> Any:
+    """A point at that share of the interval, in which an open side is closed at a few units."""
+    with np.errstate(invalid="ignore"):
+        left = np.where(low == -np.inf, np.where(high == np.inf, -2.0, high - 2.0 * np.maximum(np.abs(high), 1)), low)
+        right = np.where(high == np.inf, left + 3.0 * np.maximum(np.abs(left), 1.0), high)
+        return np.clip((1.0 - share) * left + share * right, low, high)
