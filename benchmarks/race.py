@@ -4,7 +4,19 @@ import argparse
 import importlib
 import warnings
 
-RACES = ("bootstrap", "models", "grids", "families", "coverage", "multistart", "scaling", "startup", "lasso")
+RACES = (
+    "bootstrap",
+    "models",
+    "grids",
+    "families",
+    "coverage",
+    "multistart",
+    "solvers",
+    "curves",
+    "scaling",
+    "startup",
+    "lasso",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

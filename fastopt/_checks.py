@@ -79,10 +79,15 @@ def check_bounds(bounds: Any, size: int | None) -> tuple[NDArray[np.float64], ND
     if hasattr(bounds, "lb"):
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, np.empty(size or 1))[:2])
     try:
-        pairs = [(-np.inf if low is None else low, np.inf if high is None else high) for low, high in bounds]
+        numeric = isinstance(bounds, np.ndarray) and bounds.dtype.kind == "f" and bounds.shape[1:] == (2,)
+        pairs = (
+            bounds
+            if numeric
+            else [(-np.inf if low is None else low, np.inf if high is None else high) for low, high in bounds]
+        )
     except (TypeError, ValueError) as error:
         raise ValueError("bounds must hold one (low, high) pair for each coordinate") from error
-    if not pairs or (size is not None and len(pairs) != size):
+    if not len(pairs) or (size is not None and len(pairs) != size):
         raise ValueError(
             f"bounds has {len(pairs)} pairs, but there must be one for each of {size or 'the'} coordinates"
         )

@@ -45,7 +45,7 @@ class Form(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        return self[2:] == (VECTOR, None, False, 1.0, False)
+        return self.kind != COMPLEX and self[3:] == (None, False, 1.0, False)
 
     def point(self, x: NDArray[np.float64], compiled: bool = False) -> Any:
         if self.kind == COMPLEX and (compiled or x[1]):  # Python's math module takes real points only.

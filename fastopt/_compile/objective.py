@@ -16,7 +16,7 @@ from .._kernels.pointers import BOUND_SIZE
 from .._report import CompilationWarning, warn
 from .adapter import compile_adapter, doubles_needed, holders
 from .cache import CompiledFunction, load_pointer
-from .forms import Form, as_value
+from .forms import NUMBER, Form, as_value
 from .freeze import jit_as_it_stands
 
 Floats = NDArray[np.float64]
@@ -37,9 +37,11 @@ class Server:
     Around a kernel call, it raises what ``fun`` has raised. A generator could not: it would alter a StopIteration.
     """
 
-    def __init__(self, fun: Callable[..., Any], args: tuple[Any, ...], memory: NDArray[np.float64]) -> None:
+    def __init__(
+        self, fun: Callable[..., Any], args: tuple[Any, ...], memory: Floats, form: Form | None = None
+    ) -> None:
         self._errors: list[BaseException] = []
-        server = _serve(fun, args, memory, self._errors)
+        server = _serve(fun, args, memory, form, self._errors)
         next(server)
         self._entry = _CALLBACK(server.__next__)
         memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(self._entry).value or 0
@@ -54,16 +56,19 @@ class Server:
 
 
 def _serve(
-    fun: Callable[..., Any], args: tuple[Any, ...], memory: NDArray[np.float64], errors: list[BaseException]
+    fun: Callable[..., Any], args: tuple[Any, ...], memory: Floats, form: Form | None, errors: list[BaseException]
 ) -> Generator[None, None, None]:
     # A generator resumes inside its try block. A function could be interrupted before reaching one, and
     # ctypes would then swallow the KeyboardInterrupt.
     fresh_point, slots = memory[callback.POINT :][: int(memory[callback.SIZE])].copy, memory.data
+    name = form.name if form else "fun"
+    if form and form.kind == NUMBER:
+        fresh_point = functools.partial(memory.__getitem__, callback.POINT)
     try:
         while True:
             yield
             result = fun(fresh_point(), *args)
-            slots[callback.VALUE] = result if isinstance(result, float) else as_value(result)  # type: ignore[call-overload]
+            slots[callback.VALUE] = result if isinstance(result, float) else as_value(result, name)  # type: ignore[call-overload]
             slots[callback.FAILED] = 0
     except BaseException as error:
         if not slots[callback.FAILED]:  # No call is under way: the generator is being closed.
@@ -88,7 +93,7 @@ class PythonObjective:
         fun, args, form = self._fun, self._args, self._form
         memory = callback_memory(form.size, form.outputs)
         if form.is_plain:
-            return memory, Server(fun, args, memory).__exit__
+            return memory, Server(fun, args, memory, form).__exit__
         out, slots = memory[callback.POINT + form.size :], memory.data
 
         def call(point: Floats) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .jit import IntPointer, Pointer, inline, kernel, out_of_line, short_loops
 from .pointers import call, is_set
+from .vectors import LONG, assign_inside
 
 
 class Objective(NamedTuple):
@@ -53,7 +54,9 @@ def evaluate(objective: Objective, x: Pointer) -> float:
     """The value at ``x``. Infinity stands for NaN, and for any point once the budget is spent."""
     out_of_line()
     short_loops()
-    for j in range(objective.size):
+    size = objective.size
+    copied = size >= LONG and assign_inside(x, objective.argument, objective.lower, objective.upper, size)
+    for j in range(0 if copied else size):
         objective.argument[j] = mirror(x[j], objective.lower[j], objective.upper[j])
     value = value_of_argument(objective)
     return value if value < np.inf else np.inf

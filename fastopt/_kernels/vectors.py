@@ -1,6 +1,11 @@
 """Loops over long vectors, in vector instructions."""
 
-from .jit import Pointer, kernel, summing
+import math
+
+from .jit import Pointer, kernel, out_of_line, summing
+from .pointers import address_of
+
+LONG = 32  # From this length, a call to one of these is quicker than a plain loop in place.
 
 
 @summing
@@ -23,3 +28,31 @@ def weighted_dot(left: Pointer, right: Pointer, weights: Pointer, count: int) ->
 def add_multiple(target: Pointer, factor: float, source: Pointer, count: int) -> None:
     for i in range(count):
         target[i] += factor * source[i]
+
+
+@kernel
+def assign(source: Pointer, target: Pointer, count: int) -> None:
+    out_of_line()
+    for i in range(count):
+        target[i] = source[i]
+
+
+@kernel
+def assign_inside(source: Pointer, target: Pointer, lower: Pointer, upper: Pointer, count: int) -> bool:
+    """Copy, and say whether every entry is within its bounds."""
+    out_of_line()
+    inside = True
+    for i in range(count):
+        target[i] = source[i]
+        inside &= (lower[i] <= source[i]) & (source[i] <= upper[i])
+    return inside
+
+
+@kernel
+def assign_finite(source: Pointer, target: Pointer, count: int) -> None:
+    """Copy, with zero for whatever is not finite. The two may be the same."""
+    out_of_line()
+    if address_of(source) != address_of(target):
+        assign(source, target, count)
+    for i in range(count):
+        target[i] = target[i] if abs(target[i]) < math.inf else 0.0

@@ -51,7 +51,7 @@ class Batch:
 
     def flat(self, array: NDArray[Any]) -> NDArray[Any]:
         """With an entry for each task."""
-        return np.ascontiguousarray(np.broadcast_to(array, self.shape)).ravel()
+        return (array if array.shape == self.shape else np.broadcast_to(array, self.shape)).ravel()
 
     def _entries(self, position: int, arg: Any) -> Any:
         if not isinstance(arg, np.ndarray):

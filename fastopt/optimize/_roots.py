@@ -22,7 +22,7 @@ from ._results import OneOrMany
 
 METHODS = ("brent", "bisect", "newton", "secant", "muller", "broyden")  # The first four in the kernel's order.
 MAX_UNKNOWNS = 2000
-_IN_LOCKSTEP = 8192  # Searches whose state stays in the cache while NumPy evaluates them together.
+_IN_LOCKSTEP = 4096  # Searches whose state stays in the cache while NumPy evaluates them together.
 _NAN, _INFINITY = np.full(1, np.nan), np.full(1, np.inf)
 _OPEN_BRACKET = -_INFINITY, _INFINITY
 
@@ -172,8 +172,7 @@ class _Job:
         if batch.count > 8 and not all(function.compiled for function in functions) and self._vectorises(batch, points):
             self._run_in_lockstep(batch, (self.options, low, high, x0, x1, *results))
         else:
-            needed = blocks.ABREAST * (2 + real.STATE_SIZE)
-            self._run(blocks.real_block, functions, (low, high, x0, x1, *results), needed, batch.count)
+            self._run(blocks.real_block, functions, (low, high, x0, x1, *results), real.GROUP_SIZE, batch.count)
         if not batch.shape and results[2][0] == BAD_DATA:
             ends = " and ".join(
                 f"fun({end[0]}) = {trial(self.given['fun'], end[0], *batch.args)}" for end in (low, high)
@@ -245,11 +244,12 @@ class _Job:
 
     def _run_in_lockstep(self, batch: Batch, arrays: tuple[Any, ...]) -> None:
         kernel, form = load(blocks.real_turn), Form("", 1, NUMBER, batched=batch.batched)
-        states, points = np.empty((_IN_LOCKSTEP, real.STATE_SIZE)), np.empty(_IN_LOCKSTEP)
+        groups = np.zeros((_IN_LOCKSTEP // real.LANES, real.GROUP_SIZE))
+        tasks, points = np.empty(_IN_LOCKSTEP, np.int64), np.empty(_IN_LOCKSTEP)
         for first in range(0, batch.count, _IN_LOCKSTEP):
-            tasks, found = np.arange(first, min(first + _IN_LOCKSTEP, batch.count)), [np.zeros(0)]
-            while count := kernel(*arrays, states, tasks, points, first, found[0], found[-1]):
-                args = form.arguments(batch.args, tasks := tasks[:count])
+            last, found = min(first + _IN_LOCKSTEP, batch.count), [np.zeros(0)]
+            while count := kernel(*arrays, groups, tasks, points, first, last, found[0], found[-1]):
+                args = form.arguments(batch.args, tasks[:count])
                 results = ((name, fun(points[:count].copy(), *args)) for name, fun in self.given.items())
                 found = [np.ascontiguousarray(as_floats(name, result)).reshape(count) for name, result in results]
 

@@ -50,10 +50,9 @@ def minimize_scalar(
     ends = zip((None, None) if bounds is None else bounds, (-np.inf, np.inf), strict=True)
     low, high = (as_floats("bounds", default if end is None else end) for end, default in ends)
     given = {"bounds[0]": low, "bounds[1]": high} | ({} if x0 is None else {"x0": as_floats("x0", x0)})
-    first = [array.flat[0] if array.size else 0.0 for array in given.values()]
-    batch = Batch(fun, given, args, _inside(first[0], first[1], _SHARES[0])[()] if x0 is None else first[2])
-    low, high = batch.flat(low), batch.flat(high)
-    start = _inside(low, high, _SHARES[0]) if x0 is None else batch.flat(given["x0"])
+    start = np.asarray(_inside(low, high, _SHARES[0])) if x0 is None else given["x0"]
+    batch = Batch(fun, given, args, start.flat[0] if start.size else 0.0)
+    low, high, start = map(batch.flat, (low, high, start))
     usable = (low <= start) & (start <= high) & np.isfinite(start)
     if not usable.all():
         if not batch.shape and x0 is not None and low[0] <= high[0]:
@@ -68,7 +67,8 @@ def minimize_scalar(
     search.prepare(fun, batch.args, points, jit, batch=bool(batch.shape), kind=NUMBER, batched=batch.batched)
     threads = search.threads(resolve_workers(workers), bool(workers)) if batch.count > 1 else 1
     runs = search.run(points, threads, progress)
-    for share in _SHARES[1:]:  # The start may lie on a plateau, or outside the function's domain.
+    for share in _SHARES[1:] if batch.shape or runs.status[0] in (STALLED, NOT_FINITE) else ():
+        # The start may lie on a plateau, or outside the function's domain.
         rows = np.flatnonzero(((runs.status == STALLED) | (runs.status == NOT_FINITE)) & usable)
         if not len(rows):
             break
@@ -82,6 +82,9 @@ def minimize_scalar(
 def _inside(low: Any, high: Any, share: float) -> Any:
     """A point at that share of the interval, in which an open side is closed at a few units."""
     with np.errstate(invalid="ignore"):
+        point = low + share * (high - low)
+        if np.isfinite(point).all():
+            return np.minimum(point, high)
         left = np.where(low == -np.inf, np.where(high == np.inf, -2.0, high - 2.0 * np.maximum(np.abs(high), 1)), low)
         right = np.where(high == np.inf, left + 3.0 * np.maximum(np.abs(left), 1.0), high)
         return np.clip((1.0 - share) * left + share * right, low, high)

@@ -13,7 +13,6 @@ from .muller import muller
 # The options: two bound functions, whether there is a second, and the settings.
 DERIVATIVE, HAS_DERIVATIVE, SETTINGS = BOUND_SIZE, 2 * BOUND_SIZE, 2 * BOUND_SIZE + 1
 OPTIONS_SIZE = SETTINGS + real.SETTINGS
-ABREAST = 8  # Searches that take turns, so that each fills the others' waits for a result.
 
 
 @inline
@@ -32,7 +31,7 @@ def _begin(state: Pointer, settings: Pointer, low: float, high: float, x0: float
 def _store(state: Pointer, task: int, x: Vector, values: Vector, statuses: Statuses, calls: IntVector) -> None:
     statuses[task], calls[task] = state[real.STATUS], state[real.CALLS]
     bad = state[real.STATUS] == BAD_DATA
-    x[task], values[task] = (np.nan, np.nan) if bad else (state[real.BEST], state[real.BEST + 1])
+    x[task], values[task] = (np.nan, np.nan) if bad else (state[real.BEST], state[real.AT_BEST])
 
 
 def real_block(
@@ -51,30 +50,25 @@ def real_block(
     last: Int,
 ) -> None:
     function, settings = pointer(options), shift(pointer(options), SETTINGS)
-    for start in range(first, last, ABREAST):
-        count, active = min(ABREAST, last - start), True
-        found, slopes, states = pointer(work), shift(pointer(work), ABREAST), shift(pointer(work), 2 * ABREAST)
-        for i in range(count):
-            task = start + i
-            state = shift(states, i * real.STATE_SIZE)
+    group = pointer(work)
+    for start in range(first, last, real.LANES):
+        count, active = min(real.LANES, last - start), True
+        for task in range(start, start + count):
+            state = shift(group, task - start)
             _begin(state, settings, _entry(low, task), _entry(high, task), _entry(x0, task), _entry(x1, task))
         while active:
             if is_set(pointer(stop)):
                 return
-            active = False
-            for i in range(count):
-                point = shift(states, i * real.STATE_SIZE + real.NEXT)
-                if point[real.PHASE - real.NEXT] != real.DONE:
-                    found[i] = call_bound(function, point, start + i, point)
-                    if function[HAS_DERIVATIVE]:
-                        slopes[i] = call_bound(shift(function, DERIVATIVE), point, start + i, point)
-            for i in range(count):
-                state = shift(states, i * real.STATE_SIZE)
+            for lane in range(count):
+                state = shift(group, lane)
                 if state[real.PHASE] != real.DONE:
-                    real.advance(state, settings, found[i], slopes[i])
-                    active = True
-        for i in range(count):
-            _store(shift(states, i * real.STATE_SIZE), start + i, x, values, statuses, calls)
+                    point = shift(state, real.NEXT)
+                    state[real.AT_NEXT] = call_bound(function, point, start + lane, point)
+                    if function[HAS_DERIVATIVE]:
+                        state[real.SLOPE_AT_NEXT] = call_bound(shift(function, DERIVATIVE), point, start + lane, point)
+            active = real.advance(group, count, settings)
+        for lane in range(count):
+            _store(shift(group, lane), start + lane, x, values, statuses, calls)
 
 
 def real_turn(
@@ -87,30 +81,38 @@ def real_turn(
     values: Vector,
     statuses: Statuses,
     calls: IntVector,
-    states: Matrix,
+    groups: Matrix,
     tasks: IntVector,
     points: Vector,
     first: Int,
+    last: Int,
     found: ReadVector,
     slopes: ReadVector,
 ) -> int:
-    """Tell each of ``tasks`` its value or, with none ``found``, begin it. Returns how many go on.
+    """Tell the unfinished searches their values or, with none ``found``, begin them. Returns how many go on.
 
-    Those move to the front of ``tasks``, with their next ``points``.
+    Those are listed in ``tasks``, with their next ``points``.
     """
-    settings, kept = shift(pointer(options), SETTINGS), 0
-    for i in range(len(tasks)):
-        task = tasks[i]
-        state = shift(pointer(states), (task - first) * real.STATE_SIZE)
-        if len(found):
-            real.advance(state, settings, found[i], slopes[i])
-        else:
-            _begin(state, settings, _entry(low, task), _entry(high, task), _entry(x0, task), _entry(x1, task))
-        if state[real.PHASE] == real.DONE:
-            _store(state, task, x, values, statuses, calls)
-        else:
-            tasks[kept], points[kept] = task, state[real.NEXT]
-            kept += 1
+    settings, told, kept = shift(pointer(options), SETTINGS), 0, 0
+    for start in range(first, last, real.LANES):
+        group = shift(pointer(groups), (start - first) // real.LANES * real.GROUP_SIZE)
+        count, before = min(real.LANES, last - start), told
+        for task in range(start, start + count):
+            state = shift(group, task - start)
+            if not len(found):
+                _begin(state, settings, _entry(low, task), _entry(high, task), _entry(x0, task), _entry(x1, task))
+            elif state[real.PHASE] != real.DONE:
+                state[real.AT_NEXT], state[real.SLOPE_AT_NEXT] = found[told], slopes[told]
+                told += 1
+        if told > before:
+            real.advance(group, count, settings)
+        for lane in range(count if told > before or not len(found) else 0):
+            state = shift(group, lane)
+            if state[real.PHASE] == real.DONE:
+                _store(state, start + lane, x, values, statuses, calls)
+            else:
+                tasks[kept], points[kept] = start + lane, state[real.NEXT]
+                kept += 1
     return kept
 
 

@@ -1,7 +1,7 @@
 """A real root by Brent's method, bisection, Newton-Raphson or the secant, with proof that it is one.
 
-A search is a row of numbers that names the next point and is told the value there. So the same steps serve
-a compiled function, one search at a time, and a NumPy function, over all searches at once.
+A search is a lane of numbers that names the next point and is told the value there. So the same steps serve a
+compiled function and a NumPy one, and the usual step is taken for a group of lanes in vector instructions.
 """
 
 import math
@@ -15,14 +15,18 @@ from ..status import BAD_DATA, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
 BRENT, BISECT, NEWTON, SECANT = range(4)
 METHOD, EXPANDS, XTOL, BUDGET, SETTINGS = range(5)
 
-# A point takes three slots: its position, value and slope. A sign change lies between BEST and ACROSS.
-BEST, ACROSS, PREVIOUS, START = 0, 3, 6, 9
-NEXT, PHASE, STATUS, CALLS, LOW, HIGH, UNIT, MOVE, EARLIER, TURNS, TOLERANCE, ENCLOSED, SIDES = range(12, 25)
-_RECENT, _KEPT = 25, 8
-STATE_SIZE = _RECENT + 2 * _KEPT
+LANES = 16
+_VALUE, _SLOPE, _KEPT = LANES, 2 * LANES, 8
+# Slots, a lane apart. A point takes three: position, value and slope. A sign change lies between BEST and ACROSS.
+BEST, ACROSS, PREVIOUS, START, NEXT = range(0, 15 * LANES, 3 * LANES)
+PHASE, STATUS, CALLS, LOW, HIGH, UNIT, MOVE, EARLIER, TURNS = range(15 * LANES, 24 * LANES, LANES)
+TOLERANCE, ENCLOSED, SIDES, _NARROWS, _RECENT = range(24 * LANES, 29 * LANES, LANES)
+AT_BEST, AT_NEXT, SLOPE_AT_NEXT = BEST + _VALUE, NEXT + _VALUE, NEXT + _SLOPE
+GROUP_SIZE = _RECENT + 2 * _KEPT * LANES
 
 DONE, _FIRST, _SECOND, _OPEN, _EXPANDING, _CLOSED, _PROBING = range(7)
 _TINY = 1e-290  # A smaller value may be on its way to underflow.
+_LEAST = 1e-307  # A step. Subnormal numbers are slow.
 _NEAR = 1e-5  # A share of the root's size.
 
 
@@ -37,13 +41,8 @@ def begin(state: Pointer, settings: Pointer, low: float, high: float, x0: float,
 
 
 @inline
-def _put(state: Pointer, slot: int, x: float, value: float, slope: float) -> None:
-    state[slot], state[slot + 1], state[slot + 2] = x, value, slope
-
-
-@inline
-def _move(state: Pointer, source: int, target: int) -> None:
-    _put(state, target, state[source], state[source + 1], state[source + 2])
+def _set(state: Pointer, slot: int, point: tuple[float, float, float]) -> None:
+    state[slot], state[slot + _VALUE], state[slot + _SLOPE] = point
 
 
 @inline
@@ -56,53 +55,80 @@ def _crosses(value: float, other: float) -> bool:
     return ((value < 0.0) & (other > 0.0)) | ((value > 0.0) & (other < 0.0))  # A product could underflow.
 
 
-@inline
-def advance(state: Pointer, settings: Pointer, value: float, slope: float) -> None:
-    """Take the value at NEXT, and set the point after it or end the search."""
-    x, calls = state[NEXT], int(state[CALLS])
-    recent = shift(state, _RECENT + 2 * (calls & (_KEPT - 1)))
-    recent[0], recent[1], state[CALLS] = x, value, calls + 1
-    if state[PHASE] == _CLOSED and abs(value) > 0.0:
-        _narrow(state, settings, x, value, slope)
-    else:
-        _take(state, settings, x, value, slope)
-    if state[CALLS] >= settings[BUDGET] and state[PHASE] != DONE:
-        _end(state, MAX_EVALS)
+@kernel
+def advance(group: Pointer, count: int, settings: Pointer) -> bool:
+    """Take each lane's value at NEXT, and set the point after it or end the search. Does any go on?"""
+    for lane in range(count):
+        state = shift(group, lane)
+        value, calls = state[AT_NEXT], int(state[CALLS])
+        state[_NARROWS] = (state[PHASE] == _CLOSED) & (abs(value) > 0.0)
+        if state[PHASE] != DONE:
+            recent = shift(state, _RECENT + 2 * LANES * (calls & (_KEPT - 1)))
+            recent[0], recent[_VALUE], state[CALLS] = state[NEXT], value, calls + 1
+            if not state[_NARROWS]:
+                _take(state, settings, state[NEXT], value, state[SLOPE_AT_NEXT])
+    _narrow(group, settings[METHOD])
+    active = False
+    for lane in range(count):
+        state = shift(group, lane)
+        if state[_NARROWS] < 0.0:
+            _judge(state)
+        elif state[TURNS] >= 64.0 and state[_NARROWS]:
+            state[NEXT] = _middle_exponent(state[BEST], state[ACROSS])
+        elif state[CALLS] == 2.0 and state[_NARROWS] and state[LOW] < state[START] < state[HIGH] < np.inf:
+            state[NEXT] = state[START]
+        if state[CALLS] >= settings[BUDGET] and state[PHASE] != DONE:
+            _end(state, MAX_EVALS)
+        active |= state[PHASE] != DONE
+    return active
 
 
 @inline
-def _narrow(state: Pointer, settings: Pointer, x: float, value: float, slope: float) -> None:
-    """One step of Brent (1973, chapter 4), whose safeguards serve the other methods' steps as well."""
-    _move(state, BEST, PREVIOUS)
-    _put(state, BEST, x, value, slope)
-    if (value > 0.0) == (state[ACROSS + 1] > 0.0):
-        _move(state, PREVIOUS, ACROSS)
-        state[MOVE] = state[EARLIER] = x - state[PREVIOUS]
-    if abs(state[ACROSS + 1]) < abs(value):
-        _move(state, BEST, PREVIOUS)
-        _move(state, ACROSS, BEST)
-        _move(state, PREVIOUS, ACROSS)
-    best, at_best, at_previous, at_across = state[BEST], state[BEST + 1], state[PREVIOUS + 1], state[ACROSS + 1]
-    half, least = 0.5 * state[ACROSS] - 0.5 * best, 2.0 * EPSILON * abs(best) + 0.5 * state[TOLERANCE] + 1e-320
-    if abs(half) <= least:
-        _judge(state)
-        return
-    ratio, last = at_best / at_previous, best - state[PREVIOUS]
-    if settings[METHOD] == NEWTON:
-        step = -at_best / state[BEST + 2]
-    elif settings[METHOD] == SECANT or state[PREVIOUS] == state[ACROSS]:
-        step = last * ratio / (1.0 - ratio)
-    else:
-        q, r = at_previous / at_across, at_best / at_across
-        step = ratio * (last * (r - 1.0) - 2.0 * half * q * (q - r)) / ((q - 1.0) * (r - 1.0) * (ratio - 1.0))
-    state[TURNS] += 1.0
-    useful = ((step > 0.0) == (half > 0.0)) & (abs(step) < min(1.5 * abs(half), 0.5 * abs(state[EARLIER])))
-    if useful & (abs(state[EARLIER]) > least) & (settings[METHOD] != BISECT) & (state[TURNS] < 64.0):
-        state[EARLIER], state[MOVE] = state[MOVE], step
-        state[NEXT] = best + math.copysign(max(abs(step), least), half)
-    else:
-        state[EARLIER] = state[MOVE] = half
-        state[NEXT] = best + half if state[TURNS] < 64.0 else _middle_exponent(best, state[ACROSS])
+def _get(state: Pointer, slot: int) -> tuple[float, float, float]:
+    return state[slot], state[slot + _VALUE], state[slot + _SLOPE]
+
+
+@inline
+def _either(first: bool, one: tuple[float, ...], other: tuple[float, ...]) -> tuple[float, float, float]:
+    return one[0] if first else other[0], one[1] if first else other[1], one[2] if first else other[2]
+
+
+@kernel
+def _narrow(group: Pointer, method: float) -> None:
+    """One step of Brent (1973, chapter 4), whose safeguards serve the other methods' steps as well.
+
+    Every lane is computed, and those marked NARROWS keep the result. The mark turns negative within the tolerance.
+    """
+    out_of_line()
+    for lane in range(LANES):
+        state = shift(group, lane)
+        new, old, opposite, older = _get(state, NEXT), _get(state, BEST), _get(state, ACROSS), _get(state, PREVIOUS)
+        moves, wanted = (state[MOVE], state[EARLIER], new[0]), state[_NARROWS] != 0.0
+        same = (new[1] > 0.0) == (opposite[1] > 0.0)
+        move, earlier = new[0] - old[0] if same else moves[0], new[0] - old[0] if same else moves[1]
+        across = _either(same, old, opposite)
+        swap = abs(across[1]) < abs(new[1])
+        best, across, previous = _either(swap, across, new), _either(swap, new, across), _either(swap, new, old)
+        half, least = 0.5 * across[0] - 0.5 * best[0], 2.0 * EPSILON * abs(best[0]) + 0.5 * state[TOLERANCE] + _LEAST
+
+        ratio, last, q = best[1] / previous[1], best[0] - previous[0], previous[1] / across[1]
+        r, straight = ratio * q, (method == SECANT) | (q == 1.0)
+        top = ratio * (-last if straight else last * (r - 1.0) - 2.0 * half * q * (q - r))
+        bottom = (ratio - 1.0) * (1.0 if straight else (q - 1.0) * (r - 1.0))
+        step = (-best[1] if method == NEWTON else top) / (best[2] if method == NEWTON else bottom)
+        useful = ((step > 0.0) == (half > 0.0)) & (abs(step) < 1.5 * abs(half)) & (abs(step) < 0.5 * abs(earlier))
+        useful &= (abs(earlier) > least) & (method != BISECT)
+        step = step if useful else half
+        reach = math.copysign(abs(step) if abs(step) > least else least, half)
+
+        state[MOVE], state[EARLIER], state[NEXT] = _either(
+            wanted, (step, move if useful else half, best[0] + reach), moves
+        )
+        _set(state, BEST, _either(wanted, best, old))
+        _set(state, ACROSS, _either(wanted, across, opposite))
+        _set(state, PREVIOUS, _either(wanted, previous, older))
+        state[TURNS] += state[_NARROWS]
+        state[_NARROWS] *= -1.0 if abs(half) <= least else 1.0
 
 
 @kernel
@@ -122,26 +148,23 @@ def _take(state: Pointer, settings: Pointer, x: float, value: float, slope: floa
     out_of_line()
     phase, bracketed = state[PHASE], state[HIGH] < np.inf
     if phase == _FIRST:
-        _put(state, BEST, x, value, slope)
-        _put(state, PREVIOUS, x, value, slope)
-        state[START + 1], state[START + 2], state[EARLIER] = value, slope, 100.0 * max(state[UNIT], 1.0)
-    if value == 0.0 and not (phase == _PROBING and (state[BEST + 1] == 0.0)):
-        _put(state, BEST, x, value, slope)
+        _set(state, BEST, (x, value, slope))
+        _set(state, PREVIOUS, (x, value, slope))
+        state[START + _VALUE], state[START + _SLOPE], state[EARLIER] = value, slope, 100.0 * max(state[UNIT], 1.0)
+    if value == 0.0 and not (phase == _PROBING and (state[AT_BEST] == 0.0)):
+        _set(state, BEST, (x, value, slope))
         _judge(state)
-    elif phase != _FIRST and _crosses(value, state[BEST + 1]) and not state[ENCLOSED]:
-        _move(state, START if phase == _EXPANDING else BEST, ACROSS)
-        _move(state, ACROSS, BEST)
-        state[PHASE], state[ENCLOSED], state[TURNS] = _CLOSED, True, 0
+    elif phase != _FIRST and _crosses(value, state[AT_BEST]) and not state[ENCLOSED]:
+        _set(state, ACROSS, _get(state, START if phase == _EXPANDING else BEST))
+        _set(state, BEST, _get(state, ACROSS))
+        state[PHASE], state[ENCLOSED], state[TURNS], state[_NARROWS] = _CLOSED, True, 0, True
         state[MOVE] = state[EARLIER] = x - state[ACROSS]
-        _narrow(state, settings, x, value, slope)
-        if phase == _SECOND and state[LOW] < state[START] < state[HIGH]:
-            state[NEXT] = state[START]
     elif phase == _PROBING:
         _probe(state, settings, x, value)
     elif phase == _EXPANDING:
         _expand(state)
     elif value != value and (bracketed or phase in (_FIRST, _CLOSED)):
-        _put(state, BEST, x, value, slope)
+        _set(state, BEST, (x, value, slope))
         _end(state, NOT_FINITE)
     elif phase == _SECOND:
         _end(state, BAD_DATA)
@@ -155,21 +178,21 @@ def _take(state: Pointer, settings: Pointer, x: float, value: float, slope: floa
 def _approach(state: Pointer, settings: Pointer, x: float, value: float, slope: float) -> None:
     """A Newton or secant step from the best point, no longer than EARLIER, which shrinks after a failure."""
     state[PHASE], state[TURNS], distance = _OPEN, state[TURNS] + 1.0, abs(x - state[BEST])
-    level = value == state[BEST + 1]
-    if abs(value) < abs(state[BEST + 1]):
-        _move(state, BEST, PREVIOUS)
-        _put(state, BEST, x, value, slope)
+    level = value == state[AT_BEST]
+    if abs(value) < abs(state[AT_BEST]):
+        _set(state, PREVIOUS, _get(state, BEST))
+        _set(state, BEST, (x, value, slope))
         state[EARLIER] = max(state[EARLIER], 8.0 * distance)
     elif distance:
         if abs(value) < np.inf:
-            _put(state, PREVIOUS, x, value, slope)
+            _set(state, PREVIOUS, (x, value, slope))
         if state[TURNS] > 2.0 or settings[METHOD] == NEWTON or not abs(value) < np.inf:
             state[EARLIER] = 0.3 * distance
-    best, at_best, last = state[BEST], state[BEST + 1], state[BEST] - state[PREVIOUS]
-    least, step = 2.0 * EPSILON * abs(best) + 1e-320, -at_best / state[BEST + 2]
+    best, at_best, last = state[BEST], state[AT_BEST], state[BEST] - state[PREVIOUS]
+    least, step = 2.0 * EPSILON * abs(best) + _LEAST, -at_best / state[BEST + _SLOPE]
     if settings[METHOD] != NEWTON or not 0.0 < abs(step) < np.inf:
-        step = last / (state[PREVIOUS + 1] / at_best - 1.0)
-    if level and at_best == state[START + 1] and not 0.0 < abs(step) < np.inf and distance < 1e40 * state[UNIT]:
+        step = last / (state[PREVIOUS + _VALUE] / at_best - 1.0)
+    if level and at_best == state[START + _VALUE] and not 0.0 < abs(step) < np.inf and distance < 1e40 * state[UNIT]:
         # No slope has been seen yet, so look further, on each side in turn.
         state[NEXT] = best - 8.0 * (x - best) if distance else best + 1e-4 * state[UNIT]
         state[TURNS], state[EARLIER] = 1.0, max(100.0 * state[UNIT], 1e3 * distance)
@@ -194,13 +217,13 @@ def _expand(state: Pointer) -> None:
 @inline
 def _size(state: Pointer) -> float:
     """What distances from the root are compared with."""
-    touches = state[BEST + 1] != 0.0 and not state[ENCLOSED]
+    touches = state[AT_BEST] != 0.0 and not state[ENCLOSED]
     return max(abs(state[BEST]), 1e-290 if touches else min(state[UNIT], 1.0))
 
 
 @inline
 def _residual(state: Pointer) -> float:
-    return abs(state[ACROSS + 1] if state[ENCLOSED] and state[BEST + 1] else state[BEST + 1])
+    return abs(state[ACROSS + _VALUE] if state[ENCLOSED] and state[AT_BEST] else state[AT_BEST])
 
 
 @kernel
@@ -211,7 +234,8 @@ def _judge(state: Pointer) -> None:
     if state[ENCLOSED] or residual == 0.0:
         near, enough, grows = _NEAR * size + 64.0 * state[TOLERANCE], max(4.0 * residual, _TINY), False
         for i in range(min(int(state[CALLS]), _KEPT)):
-            grows |= (abs(state[_RECENT + 2 * i] - best) <= near) & (abs(state[_RECENT + 2 * i + 1]) > enough)
+            recent = shift(state, _RECENT + 2 * LANES * i)
+            grows |= (abs(recent[0] - best) <= near) & (abs(recent[_VALUE]) > enough)
         if grows:
             _end(state, CONVERGED)
             return

@@ -4,10 +4,9 @@ import numpy as np
 
 from ..jit import EPSILON, Pointer, kernel, out_of_line
 from ..objective import Objective
-from ..pointers import copy
 from ..runs import BFGS, BY_DIFFERENCES, CONJUGATE, EVALUATIONS, FTOL, GRADIENT, ITERATIONS, LIMITED_BFGS, NEWTON
 from ..status import CONVERGED, MAX_EVALS, UNBOUNDED
-from ..vectors import dot
+from ..vectors import assign, dot
 from . import directions
 from .line_search import line_search
 from .slopes import fit_model, gradient
@@ -75,8 +74,9 @@ def hold_at_bounds(objective: Objective, work: Pointer, x: Pointer) -> bool:
     slope, free = vector(work, size, SLOPE), vector(work, size, FREE)
     scale, compliance = vector(work, size, SCALE), vector(work, size, COMPLIANCE)
     for j in range(size):
-        room = x[j] - objective.lower[j] if slope[j] > 0.0 else objective.upper[j] - x[j]
-        free[j] = room > min(abs(slope[j]) * compliance[j], 1e-3 * scale[j])
+        below, above = x[j] - objective.lower[j], objective.upper[j] - x[j]
+        room = below if slope[j] > 0.0 else above
+        free[j] = (room > abs(slope[j]) * compliance[j]) | (room > 1e-3 * scale[j])
         held |= free[j] == 0.0
     return held
 
@@ -89,11 +89,10 @@ def respect_bounds(objective: Objective, work: Pointer, x: Pointer) -> float:
     slope, free, direction = vector(work, size, SLOPE), vector(work, size, FREE), vector(work, size, DIRECTION)
     for j in range(size):
         low, high = objective.lower[j], objective.upper[j]
-        if not free[j]:
-            room = (low if slope[j] > 0.0 else high) - x[j]
-            direction[j] = room * (1.0 + 4.0 * EPSILON) if abs(room) <= vector(work, size, SCALE)[j] else 0.0
-        elif x[j] == (low if direction[j] < 0.0 else high):
-            direction[j] = 0.0
+        room, move = (low if slope[j] > 0.0 else high) - x[j], direction[j]
+        held = room * (1.0 + 4.0 * EPSILON) if abs(room) <= vector(work, size, SCALE)[j] else 0.0
+        move = 0.0 if x[j] == (low if move < 0.0 else high) else move
+        direction[j] = move if free[j] else held
     return dot(slope, direction, size)
 
 
@@ -149,7 +148,7 @@ def descend(
         if value <= enough and is_back(work, size, x):
             break
         gain, stepped = before - value, True
-        copy(slope, change, size)
+        assign(slope, change, size)
         if not (method == NEWTON and by_values):
             gradient(objective, work, x, value, slope)
         for j in range(size):

@@ -6,9 +6,9 @@ Section numbers are those of Nocedal and Wright (2006), Numerical Optimization.
 import numpy as np
 
 from .. import ldl
-from ..jit import EPSILON, Pointer, kernel, out_of_line, short_loops
+from ..jit import EPSILON, Pointer, kernel, out_of_line, short_loops, summing
 from ..pointers import copy, shift
-from ..vectors import add_multiple, dot, weighted_dot
+from ..vectors import add_multiple, assign, dot, weighted_dot
 from .state import (
     CHANGE,
     COMPLIANCE,
@@ -71,7 +71,7 @@ def bfgs(work: Pointer, size: int, stepped: bool) -> None:
         direction[i] = -dot(shift(inverse, i * size), vector(work, size, SLOPE), size)
 
 
-@kernel
+@summing
 def _update_diagonal(compliance: Pointer, step: Pointer, change: Pointer, along: float, size: int) -> None:
     """Scale it to the latest step, then take the diagonal of its BFGS update (Gilbert and Lemarechal, 1989)."""
     ratio, energy = weighted_dot(change, change, compliance, size) / along, 0.0
@@ -94,7 +94,7 @@ def limited_bfgs(work: Pointer, size: int, stepped: bool, bounded: bool) -> None
     if stepped and dot(step, change, size) > 0.0:
         work[LATEST] = latest = (int(work[LATEST]) + 1) % PAIRS
         work[REMEMBERED] = min(work[REMEMBERED] + 1.0, PAIRS)
-        copy(step, shift(pairs, 2 * latest * size), 2 * size)
+        assign(step, shift(pairs, 2 * latest * size), 2 * size)
         curvatures[latest] = dot(step, change, size)
         for j in range(size if bounded else 0):
             change[j] *= free[j]

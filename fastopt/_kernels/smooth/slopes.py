@@ -9,7 +9,8 @@ from ..first_steps import along_axis
 from ..jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
 from ..objective import Objective, clip, evaluate
 from ..pointers import call_bound, copy, is_set, shift
-from ..runs import BY_DIFFERENCES, EVALUATIONS, GRADIENT, GRADIENTS, HAS_HESSIAN, HESS, JAC, SEPARATE
+from ..runs import BY_DIFFERENCES, EVALUATIONS, GRADIENT, GRADIENTS, HAS_HESSIAN, HESS, JAC, SEPARATE, WITH_VALUE
+from ..vectors import assign, assign_finite
 from .state import (
     CENTRAL,
     COMPLIANCE,
@@ -53,18 +54,15 @@ def gradient(objective: Objective, work: Pointer, x: Pointer, value: float, out:
     if work[GRADIENT] == BY_DIFFERENCES:
         _differences(objective, work, x, value, out)
     elif work[GRADIENT] == SEPARATE:
-        copy(x, objective.argument, size)
+        assign(x, objective.argument, size)
         call_bound(shift(work, JAC), objective.argument, objective.n, out)
         objective.budget[GRADIENTS] += 1
         if is_set(objective.stop):
             objective.budget[EVALUATIONS] = 0
-    else:
-        if not work[JUST_EVALUATED]:
-            evaluate(objective, x)
-        copy(objective.argument, out, size)
+    elif not work[JUST_EVALUATED]:
+        evaluate(objective, x)
     work[JUST_EVALUATED] = False
-    for j in range(size):
-        out[j] = out[j] if abs(out[j]) < np.inf else 0.0
+    assign_finite(objective.argument if work[GRADIENT] == WITH_VALUE else out, out, size)
 
 
 @kernel
