@@ -23,6 +23,7 @@ PRINTED = {
     "rainfall.py": ["152 values", "7.44027", "0.184499", "-485.093721", "100,000 CONVERGED", "106.33"],
     "diabetes_lasso.py": ["1,100 CONVERGED", "bmi", "13 knots"],
     "bighorn.py": ["FLAT", "determine w, p", "-13.661588", "(0.5, 1.0)", "0.40271"],
+    "decay_curve.py": ["huber loss", "halved after 1."],
     "himmelblau.py": ["100,000 CONVERGED", "[3, 2]", "[-3.77931, -3.28319]"],
 }
 

@@ -3,19 +3,19 @@ import numpy as np
 
 import fastopt as fo
 
-from .problems import himmelblau, rosenbrock
+from .problems import himmelblau, noisy_peaks, peak, rosenbrock
 
 
 class Minimize:
-    params = ([2, 10], ["plain", "jitted"])
-    param_names = ("dimension", "objective")
+    params = ([2, 10], ["plain", "jitted"], ["bfgs", "l-bfgs-b", "cg", "newton", "nelder-mead"])
+    param_names = ("dimension", "objective", "method")
 
-    def setup(self, dimension, objective):
+    def setup(self, dimension, objective, method):
         self.fun = numba.njit(rosenbrock) if objective == "jitted" else rosenbrock
-        self.time_rosenbrock(dimension, objective)
+        self.time_rosenbrock(dimension, objective, method)
 
-    def time_rosenbrock(self, dimension, objective):
-        fo.minimize(self.fun, np.full(dimension, -1.2))
+    def time_rosenbrock(self, dimension, objective, method):
+        fo.minimize(self.fun, np.full(dimension, -1.2), method=method)
 
 
 class Multistart:
@@ -35,3 +35,39 @@ class MillionStarts:
 
     def peakmem_with_optima(self):
         len(fo.multistart(himmelblau, [(-5, 5)] * 2, 1_000_000, seed=1).optima)
+
+
+def kepler(anomaly, mean):
+    return anomaly - 0.7 * np.sin(anomaly) - mean
+
+
+def tilted(x, slope):
+    return np.cosh(x) - slope * x
+
+
+class OneUnknown:
+    params = (1, 100_000)
+    param_names = ("tasks",)
+
+    def setup(self, tasks):
+        self.args = (np.linspace(0.1, 6, tasks).squeeze()[()],)
+        self.time_find_root(tasks)
+        self.time_minimize_scalar(tasks)
+
+    def time_find_root(self, tasks):
+        fo.find_root(kepler, (0, 7), args=self.args)
+
+    def time_minimize_scalar(self, tasks):
+        fo.minimize_scalar(tilted, (0, 7), self.args)
+
+
+class CurveFit:
+    params = ([1, 10_000], ["squared", "huber", "absolute"])
+    param_names = ("curves", "loss")
+
+    def setup(self, curves, loss):
+        self.x, self.y, self.start = noisy_peaks(curves, 50)
+        self.time_peaks(curves, loss)
+
+    def time_peaks(self, curves, loss):
+        fo.curve_fit(peak, self.x, self.y.squeeze(), self.start, loss=loss)

@@ -96,3 +96,14 @@ SAMPLERS = {
     "negative_binomial": lambda rng, n: rng.negative_binomial(2, 0.25, n),
     "binomial": lambda rng, n: rng.binomial(12, 0.3, n),
 }
+
+
+def peak(x, height, centre, width, floor):
+    return height * np.exp(-0.5 * ((x - centre) / width) ** 2) + floor
+
+
+def noisy_peaks(count, n):
+    """Positions, a row of measurements for each peak, and one start for all."""
+    rng, x = np.random.default_rng(n), np.linspace(-5, 5, n)
+    truth = rng.uniform([5, -1, 0.7, 0], [15, 1, 1.5, 2], (count, 4))
+    return x, peak(x, *truth.T[:, :, None]) + rng.normal(0, 0.3, (count, n)), np.array([10.0, 0.0, 1.0, 1.0])

@@ -34,6 +34,15 @@ class Formula:
             nodes.append(arguments[detail] if given else graph.node(op, *(nodes[i] for i in inputs), detail=detail))
         return nodes[-1]
 
+    def lifted(self, first: int) -> tuple["Formula", tuple[float, ...]]:
+        """With its constants as further arguments, from ``first`` on, so that changing one compiles nothing."""
+        steps, constants = list(self.steps), list[float]()
+        for i, (op, detail, _) in enumerate(steps):
+            if op == "constant" and abs(detail) not in (0.0, 0.5, 1.0, 2.0, np.inf):
+                steps[i] = "argument", first + len(constants), ()
+                constants.append(detail)
+        return Formula(tuple(steps)), tuple(constants)
+
 
 def trace(function: Callable[..., Any], name: str, n_columns: int, n_parameters: int) -> Formula:
     """Record ``function(*columns, *parameters)``, with every global and closure value as it is now."""

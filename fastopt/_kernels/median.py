@@ -13,7 +13,7 @@ def _mean_distance(values: Pointer, n: int, centre: float) -> float:
 
 
 @kernel
-def _median(values: Pointer, n: int) -> float:
+def median(values: Pointer, n: int) -> float:
     """Secant steps on the count, inside a bracket of data values, with bisection when they are slow."""
     low, high = extremes(values, n)
     pivot, spread = moments(values, min(n, 4096))
@@ -36,6 +36,6 @@ def _median(values: Pointer, n: int) -> float:
 
 
 def laplace_estimate(theta: Pointer, n: int, values: Pointer, summary: Pointer) -> float:
-    theta[0] = _median(values, n)
+    theta[0] = median(values, n)
     theta[1] = _mean_distance(values, n, theta[0])
     return 0.0

@@ -9,8 +9,12 @@ from ._results import Runs
 from ._roots import RootResult, find_root
 from ._scalar import ScalarResult, minimize_scalar
 from ._scipy import scipy_method
+from .curves import Band, CurveBootstrap, CurveFit, curve_fit
 
 __all__ = [
+    "Band",
+    "CurveBootstrap",
+    "CurveFit",
     "History",
     "MinimizeResult",
     "MultistartResult",
@@ -20,6 +24,7 @@ __all__ = [
     "Runs",
     "ScalarResult",
     "classify_point",
+    "curve_fit",
     "find_root",
     "minimize",
     "minimize_scalar",

@@ -13,7 +13,7 @@ from .._compile.objective import as_arguments
 MAX_TASKS = 10**9
 
 
-def trial(fun: Any, *arguments: Any) -> NDArray[Any] | None:
+def trial(fun: Any, *arguments: Any) -> Any:
     """What ``fun`` gives, or None if it cannot take these arguments. A fault of its own shows in the search."""
     try:
         with np.errstate(all="ignore"):

@@ -1,6 +1,7 @@
 """Every picture. Each function draws on the given matplotlib axes, or on new ones, and returns them."""
 
 try:
+    from ._curves import curve
     from ._fits import bootstrap_distribution, contours, density, pp, profile, qq
     from ._paths import coefficient_paths, error_curve, selection_frequencies
 except ModuleNotFoundError as error:
@@ -10,6 +11,7 @@ __all__ = [
     "bootstrap_distribution",
     "coefficient_paths",
     "contours",
+    "curve",
     "density",
     "error_curve",
     "pp",

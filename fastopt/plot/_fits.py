@@ -3,7 +3,6 @@
 import warnings
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
@@ -11,6 +10,7 @@ from scipy import special
 from .._report import ConvergenceWarning
 from ..likelihood._diagnostics import has_one_distribution, log_densities, loglik_with, residuals, weights_of
 from ..likelihood._quantities import read_quantity
+from ._axes import axes_or_new, label
 
 _MOST_POINTS = 2000
 
@@ -20,7 +20,7 @@ def density(fit: Any, ax: Axes | None = None) -> Axes:
 
     With covariates, censoring or several columns, those of the residuals on the standard normal scale.
     """
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     if has_one_distribution(fit):
         (values, weights), shift = weights_of(fit), fit.threshold or 0.0
         discrete = (fit._record.problem.family.model or fit._record.problem.family.support.discrete) and (
@@ -30,9 +30,9 @@ def density(fit: Any, ax: Axes | None = None) -> Axes:
         step = np.ceil((high - low + 1) / 60)
         bins: Any = np.arange(low - 0.5, high + step, step) if discrete else int(np.clip(np.sqrt(len(values)), 8, 60))
         grid = np.unique(np.linspace(low, high, 400).round()) if discrete else np.linspace(low, high, 400)
-        values, grid, curve, label = values + shift, grid + shift, np.exp(log_densities(fit, grid)), "value"
+        values, grid, curve, name = values + shift, grid + shift, np.exp(log_densities(fit, grid)), "value"
     else:
-        values, weights, discrete, label = special.ndtri(residuals(fit)), None, False, "normal residual"
+        values, weights, discrete, name = special.ndtri(residuals(fit)), None, False, "normal residual"
         grid, bins = np.linspace(-4.0, 4.0, 400), int(np.clip(np.sqrt(len(values)), 8, 60))
         curve = np.exp(-0.5 * grid**2) / np.sqrt(2.0 * np.pi)
     heights = ax.hist(values, bins, weights=weights, density=True, color="0.8", edgecolor="white", label="data")[0]
@@ -40,7 +40,7 @@ def density(fit: Any, ax: Axes | None = None) -> Axes:
     ax.set_ylim(0.0, min(ax.get_ylim()[1], 2.0 * np.max(heights)))
     for text in ax.legend(fontsize="small").get_texts():
         text.set_parse_math(False)
-    return _label(ax, label, "probability" if discrete else "density")
+    return label(ax, name, "probability" if discrete else "density")
 
 
 def qq(fit: Any, ax: Axes | None = None) -> Axes:
@@ -65,7 +65,7 @@ def pp(fit: Any, ax: Axes | None = None) -> Axes:
 
 def profile(fit: Any, of: Any, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
     """The profile log-likelihood of a parameter's name or a function of the parameters, with its interval."""
-    ax, interval = _axes(ax), fit.interval(of, level=level)
+    ax, interval = axes_or_new(ax), fit.interval(of, level=level)
     ax.plot(*fit.profile(of, level=1.0 - 0.1 * (1.0 - level)))
     ax.axhline(fit.loglik - 0.5 * special.chdtri(1, 1.0 - level), color="0.5", linestyle="--", linewidth=1)
     return _mark(ax, interval, read_quantity(fit._record, of).name, "profile log-likelihood")
@@ -83,32 +83,22 @@ def contours(fit: Any, x: str | None = None, y: str | None = None, ax: Axes | No
     grids = [np.linspace(span[0], span[np.isfinite(span)][-1], 41) for span in spans]
     deviance = [[2.0 * (fit.loglik - loglik_with(fit, {names[0]: a, names[1]: b})) for a in grids[0]] for b in grids[1]]
     levels = {-2.0 * np.log1p(-level): f"{level:.0%}" for level in (0.5, 0.9, 0.95, 0.99)}
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     depth = np.sqrt(np.clip(deviance, 0.0, 1.5 * max(levels)))  # Shading shows a ridge that reaches no contour.
     ax.contourf(*grids, depth, 12, cmap="Blues_r", alpha=0.35)
     ax.clabel(ax.contour(*grids, np.nan_to_num(deviance, nan=1e3), list(levels), colors="C0"), fmt=levels)
     ax.plot(*(fit.params[name] for name in names), "+", color="C3", markersize=10)
-    return _label(ax, *names)
+    return label(ax, *names)
 
 
 def bootstrap_distribution(replicates: Any, of: Any, ax: Axes | None = None, **interval_options: Any) -> Axes:
     """A histogram of a parameter or function over the replicates, with the estimate and its interval."""
-    ax, quantity = _axes(ax), read_quantity(replicates._record, of)
+    ax, quantity = axes_or_new(ax), read_quantity(replicates._record, of)
     values = replicates._values(quantity)
     values = values[np.isfinite(values)]
     shown = tuple(np.quantile(values, [0.001, 0.999])) if len(values) else None
     ax.hist(values, int(np.clip(np.sqrt(len(values)), 5, 80)), range=shown, color="0.8")
     return _mark(ax, replicates.interval(of, **interval_options), quantity.name, "replicates")
-
-
-def _axes(ax: Axes | None) -> Axes:
-    return ax or plt.subplots(layout="constrained")[1]
-
-
-def _label(ax: Axes, x: str, y: str) -> Axes:
-    ax.set_xlabel(x, parse_math=False)  # A name with dollar signs is not a formula.
-    ax.set_ylabel(y, parse_math=False)
-    return ax
 
 
 def _mark(ax: Axes, interval: Any, x: str, y: str) -> Axes:
@@ -119,7 +109,7 @@ def _mark(ax: Axes, interval: Any, x: str, y: str) -> Axes:
         f"{100 * interval.level:g}% {interval.method} interval: {interval.low:.4g} to {interval.high:.4g}",
         size="medium",
     )
-    return _label(ax, x, y)
+    return label(ax, x, y)
 
 
 def _thinned(values: Any) -> tuple[Any, Any]:
@@ -131,7 +121,7 @@ def _thinned(values: Any) -> tuple[Any, Any]:
 
 
 def _diagonal(x: Any, y: Any, x_label: str, y_label: str, ax: Axes | None) -> Axes:
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.axline((x[0], x[0]), slope=1.0, color="0.5", linewidth=1)
     ax.plot(x, y, ".")
-    return _label(ax, x_label, y_label)
+    return label(ax, x_label, y_label)

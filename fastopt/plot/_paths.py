@@ -26,7 +26,7 @@ def selection_frequencies(stability: Any, ax: Axes | None = None) -> Axes:
 
 def error_curve(result: Any, ax: Axes | None = None) -> Axes:
     """The error of a ``LassoCrossValidation`` with one standard error either side, and both chosen penalties."""
-    ax = _penalty_axes(result.alphas, ax)
+    ax = _penaltyaxes_or_new(result.alphas, ax)
     ax.errorbar(result.alphas, result.mean, result.se, fmt=".", ecolor="0.75", elinewidth=1)
     for rule, colour, style in (("min", "C3", "--"), ("1se", "C2", ":")):
         i = result.index(rule)
@@ -38,7 +38,7 @@ def error_curve(result: Any, ax: Axes | None = None) -> Axes:
 
 
 def _lines(result: Any, values: NDArray[np.float64], ranking: NDArray[np.intp], label: str, ax: Axes | None) -> Axes:
-    ax = _penalty_axes(result.alphas, ax)
+    ax = _penaltyaxes_or_new(result.alphas, ax)
     ranking = ranking[values[:, ranking].any(axis=0)]
     others = [np.column_stack([result.alphas, values[:, j]]) for j in ranking[_NAMED_LINES:]]
     if others:
@@ -53,7 +53,7 @@ def _lines(result: Any, values: NDArray[np.float64], ranking: NDArray[np.intp], 
     return ax
 
 
-def _penalty_axes(alphas: NDArray[np.float64], ax: Axes | None) -> Axes:
+def _penaltyaxes_or_new(alphas: NDArray[np.float64], ax: Axes | None) -> Axes:
     ax = ax or plt.subplots(layout="constrained")[1]
     ax.set_xscale("log" if alphas[-1] > 0.0 else "linear")  # Knots reach zero, and are joined by straight lines.
     if 0.0 < alphas[0] < 300.0 * alphas[-1]:  # Over so few decades, the default labels collide.

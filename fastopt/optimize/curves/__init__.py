@@ -1,0 +1,7 @@
+"""Fit a function with parameters to measurements."""
+
+from ._bootstrap import CurveBootstrap
+from ._fit import curve_fit
+from ._result import Band, CurveFit
+
+__all__ = ["Band", "CurveBootstrap", "CurveFit", "curve_fit"]

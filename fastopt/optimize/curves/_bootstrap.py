@@ -1,0 +1,126 @@
+"""The bootstrap of a fitted curve."""
+
+import functools
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._checks import check_choice, check_count, check_number
+from ..._compile.objective import Floats
+from ..._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn_of_failures
+from ..._run.blocks import check_progress, resolve_workers, run_tasks
+from ..._run.seeds import resolve_seed
+from ._result import Band, CurveFit
+
+_BLOCK_VALUES = 1 << 15
+
+
+def run_bootstrap(
+    fit: CurveFit, replicates: Any, kind: str, seed: Any, workers: Any, progress: Any
+) -> "CurveBootstrap":
+    y, model, x = fit._single("bootstrap"), fit._model, fit._x
+    kind = check_choice("kind", kind, ("parametric", "residual", "resample"))
+    count, seed = check_count("replicates", replicates, most=10**9 // len(model.names)), resolve_seed(seed)
+    check_progress(progress)
+    if not fit.success or not (fit.dof or (fit._absolute_sigma and kind == "parametric")):
+        raise ValueError("only a fit that succeeded, with more observations than parameters, can be bootstrapped")
+    if kind == "resample" and not x.width:
+        raise ValueError(
+            'kind="resample" needs x as an array, or a tuple of arrays, with an entry for each observation'
+        )
+    weights, fitted = np.ones(x.n) if fit._weights is None else fit._weights, fit.predict()
+    errors = (y - fitted) * weights
+    present = np.flatnonzero(~np.isnan(errors) & (weights > 0.0))
+    pool = (errors[present] - errors[present].mean()) * np.sqrt(fit.n / max(fit.dof, 1))
+    spread = 1.0 if fit._absolute_sigma else np.sqrt(fit.rss / fit.dof)
+    estimates, status = np.empty((count, len(model.names))), np.zeros(count, np.int8)
+    grain = min(max(_BLOCK_VALUES // x.n, 1), 256)
+
+    def run(stop: NDArray[np.int64], first: int, last: int) -> None:
+        for start in range(first, last, grain):
+            if stop[0]:
+                return
+            rng, shape = np.random.default_rng([seed, start]), (min(grain, count - start), len(present))
+            if kind == "resample":
+                rows = present[np.sort(rng.integers(len(present), size=shape))]
+                columns = x.rows.reshape(x.width, -1)[:, rows].swapaxes(0, 1).reshape(len(rows), -1)
+                data = x._replace(rows=np.ascontiguousarray(columns), n=len(present)), y[rows], weights[rows]
+            else:
+                drawn = np.full((shape[0], x.n), np.nan)
+                noise = spread * rng.standard_normal(shape) if kind == "parametric" else rng.choice(pool, shape)
+                drawn[:, present] = fitted[present] + noise / weights[present]
+                data = x, drawn, weights[None]
+            found = model.fit(*data, np.repeat(fit._fits.points, shape[0], axis=0), 1)
+            estimates[start : start + grain], status[start : start + grain] = found.points, found.status
+
+    threads = resolve_workers(workers) if workers or fit.compiled else 1
+    options: Any = dict(workers=threads, progress=progress, unit="replicates", interruptible=True, grain=grain)
+    run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
+    estimates[~succeeded(status)] = np.nan
+    frozen(estimates, status)
+    warn_of_failures(status, "replicates")
+    return CurveBootstrap(fit, estimates, status, kind, seed)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveBootstrap(Tabular):
+    """Arrays with an entry for each replicate. A failed one keeps its place, with NaN for its estimates."""
+
+    _fit: CurveFit
+    _estimates: Floats
+    status: NDArray[np.int8]
+    kind: str
+    seed: int
+
+    @property
+    def params(self) -> dict[str, Floats]:
+        return dict(zip(self._fit.params, self._estimates.T, strict=True))
+
+    @property
+    def success(self) -> NDArray[np.bool_]:
+        return succeeded(self.status)
+
+    @property
+    def se(self) -> dict[str, float]:
+        good = self._estimates[self.success]
+        spreads = good.std(axis=0, ddof=1) if len(good) > 1 else np.full(good.shape[1], np.nan)
+        return dict(zip(self.params, spreads.tolist(), strict=True))
+
+    def confint(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """``name -> (low, high)``, from percentiles."""
+        ends = _percentiles(self._estimates[self.success], level).T.tolist()
+        return {name: (low, high) for name, (low, high) in zip(self.params, ends, strict=True)}
+
+    def band(self, x: Any = None, *, level: float = 0.95) -> Band:
+        """Pointwise percentiles of the refitted curves."""
+        predictors, shape = self._fit._read(x)
+        low, high = _percentiles(self._fit._model.values(predictors, self._estimates[self.success])[0], level)
+        return Band(self._fit.predict(x), low.reshape(shape)[()], high.reshape(shape)[()])
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each replicate."""
+        import pandas
+
+        return pandas.DataFrame({**self.params, "status": self.status})
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def _report(self) -> Any:
+        low, high = zip(*self.confint().values(), strict=True)
+        columns = {
+            "": self.params,
+            "estimate": self._fit.params.values(),
+            "se": self.se.values(),
+            "2.5%": low,
+            "97.5%": high,
+        }
+        return [f"{len(self):,} replicates ({self.kind}): {describe_counts(count_statuses(self.status))}"], columns, []
+
+
+def _percentiles(rows: Floats, level: float) -> Floats:
+    half = 0.5 * check_number("level", level, above=0.0, below=1.0)
+    return np.quantile(rows, [0.5 - half, 0.5 + half], axis=0) if len(rows) else np.full((2, rows.shape[1]), np.nan)

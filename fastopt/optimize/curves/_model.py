@@ -1,0 +1,193 @@
+"""A user's ``f(x, *parameters)`` on its way to the kernels: as a traced formula if it can be, or through Python."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._checks import as_floats
+from ..._compile.cache import CompiledFunction, load, load_pointer
+from ..._compile.derivatives import differentiate
+from ..._compile.emit import Program, compile_program
+from ..._compile.formula import Formula, trace
+from ..._compile.graph import Graph
+from ..._compile.hoisting import Layout, sample_sum
+from ..._compile.objective import Floats, Server, callback_memory
+from ..._kernels import callback
+from ..._kernels.curves import fit, state
+from ..._kernels.pointers import padded
+from ..._report import CompilationWarning, warn
+from ..._run.blocks import private_memory, run_tasks
+
+_BRIEF_VALUES = 10**5  # Observations times parameters, for a fit too short to need a thread that hears Ctrl-C.
+_NO_CONTEXT, _NO_SLOPES = np.zeros(1), np.zeros((0, 0))
+
+
+class Predictors(NamedTuple):
+    """``rows`` has ``width`` predictors end to end, for all curves or each. Without any, f takes ``given``."""
+
+    rows: Floats
+    width: int
+    n: int
+    given: Any = None
+
+
+class Fits(NamedTuple):
+    points: Floats
+    status: NDArray[np.int8]
+    summary: Floats
+    inverse: Floats
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(formula: Formula, size: int, predictors: int, constants: int) -> CompiledFunction:
+    """A pass that writes the weighted derivatives and residual, and returns the sum of squares."""
+    graph = Graph()
+    parameters = [graph.parameter(j) for j in range(size + constants)]
+    *x, response, weight = (graph.column(size + 1 + k) for k in range(predictors + 2))
+    value = formula(*x, *parameters)
+    residual = response - weight * value
+    slopes = [weight * differentiate([value], parameter)[0] for parameter in parameters[:size]]
+    return compile_program(Program(Layout(0, (), ()), sample_sum(residual * residual), columns=[*slopes, residual]))
+
+
+@functools.lru_cache(maxsize=256)
+def _agreed(formula: Formula) -> set[Any]:
+    """The code that has been seen to give the same values as this formula."""
+    return set()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Either ``formula``, with its ``constants``, or ``function``. ``stacked`` says that x is a sequence of arrays."""
+
+    names: tuple[str, ...]
+    lower: Floats
+    upper: Floats
+    stacked: bool
+    function: Callable[..., Any] | None
+    loss: int
+    scale: float
+    max_evals: int
+    formula: Formula | None = None
+    constants: tuple[float, ...] = ()
+
+    def call(self, x: Any, n: int, point: Floats) -> Floats:
+        assert self.function is not None
+        with np.errstate(all="ignore"):
+            values = as_floats("what f returns", self.function(x, *point))
+        if values.shape != (n,) and values.size != 1:
+            raise ValueError(
+                f"f must return a value for each of {n:,} observations, not an array of shape {values.shape}"
+            )
+        return values.ravel()
+
+    def argument(self, x: Predictors, row: Floats) -> Any:
+        return (
+            x.given if not x.width else row.reshape(x.width, -1)[:, : x.n].copy() if self.stacked else row[: x.n].copy()
+        )
+
+    def traced(self, x: Predictors, point: Floats, jit: bool | None, batch: bool) -> "Model":
+        """With a formula, if ``f`` has one that agrees with it at ``point``."""
+        if jit not in (None, True, False):
+            raise ValueError(f"jit must be True, False or None, not {jit!r}")
+        if jit is False:
+            return self
+        function: Any = getattr(self.function, "py_func", self.function)
+
+        def of_stack(*nodes: Any) -> Any:
+            return function(nodes[: x.width], *nodes[x.width :])
+
+        try:
+            if not x.width:
+                raise TypeError("x is not an array with an entry or a column for each observation")
+            formula = trace(of_stack if self.stacked else function, "f", x.width, len(point))
+            formula, constants = formula.lifted(x.width + len(point))
+            model = replace(self, function=None, formula=formula, constants=constants)
+            agreed = _agreed(formula)
+            if (code := getattr(function, "__code__", None)) not in agreed:
+                self._check_agreement(model, x, point)
+                agreed.update([code] if code else [])
+        except Exception as error:
+            self.call(self.argument(x, x.rows[0]), x.n, point)  # This raises if the fault is the function's own.
+            if jit:
+                raise TypeError(f"f has no formula (jit=True): {error}") from error
+            if batch:
+                warn(f"f runs in Python, with finite differences, which is slower: {error}", CompilationWarning)
+            return self
+        return model
+
+    def _check_agreement(self, model: "Model", x: Predictors, point: Floats) -> None:
+        expected = self.call(self.argument(x, x.rows[0]), x.n, point)
+        found = model.values(x._replace(rows=x.rows[:1]), point[None])[0][0]
+        with np.errstate(invalid="ignore"):
+            known = np.isfinite(expected + found) | (np.isnan(expected) != np.isnan(found))
+            miss, size = np.abs(found - expected)[known], np.abs(found[np.isfinite(found)]).max(initial=0.0)
+        if not miss.max(initial=0.0) <= 1e-6 * size:
+            raise TypeError("its formula disagrees with it")
+
+    def fit(
+        self, x: Predictors, y: Floats, weights: Floats, points: Floats, workers: int, progress: Any = False
+    ) -> Fits:
+        """From each row of ``points``, which becomes the result's."""
+        count, size = points.shape
+        results = Fits(
+            points,
+            np.zeros(count, np.int8),
+            np.full((count, fit.SUMMARY_SIZE), np.nan),
+            np.full((count, size * size), np.nan),
+        )
+        self._run(fit.fit_block, x, (y, weights, *results), count, workers, progress)
+        return results
+
+    def values(self, x: Predictors, points: Floats, with_slopes: bool = False) -> tuple[Floats, Floats]:
+        """A row for each point, and the derivatives with the shape (point, parameter, x)."""
+        values = np.empty((len(points), x.n))
+        slopes = np.empty((len(points), points.shape[1] * x.n)) if with_slopes else _NO_SLOPES
+        self._run(fit.values_block, x, (np.ascontiguousarray(points), values, slopes), len(points), 1, False)
+        return values, slopes.reshape(len(slopes), points.shape[1], x.n)
+
+    def _run(self, entry: Any, x: Predictors, arrays: Any, count: int, workers: int, progress: Any) -> None:
+        kernel, size = load(entry), len(self.names)
+        pass_ = self.formula and _compile(self.formula, size, x.width, len(self.constants))
+        budget = self.max_evals or (400 * size + 1000) * (1 if pass_ else size + 1) * (10 if self.loss else 1)
+        allocate = np.zeros if count == 1 else private_memory
+
+        @contextlib.contextmanager
+        def worker(stop: NDArray[np.int64]) -> Iterator[Callable[[int, int], None]]:
+            options, work = np.zeros(state.OPTIONS_SIZE), allocate(state.work_size(size) + size + len(self.constants))
+            options[state.TRACED :] = pass_ is not None, self.loss, self.scale, budget, x.width
+            work[state.BOUNDS :][: 2 * size], work[state.work_size(size) + size :] = (
+                [*self.lower, *self.upper],
+                self.constants,
+            )
+            columns = allocate(state.column_count(size, x.width) * padded(x.n))
+            run = functools.partial(kernel, options, x.rows, *arrays, work, columns, stop)
+            if pass_:
+                pass_.bind(_NO_CONTEXT, options)
+                yield run
+                return
+            memory = callback_memory(size)
+            load_pointer(callback.call_python).bind(memory, options)
+            server = Server(self._residuals, (x, columns.reshape(-1, padded(x.n))[size:]), memory)
+
+            def run_served(first: int, last: int) -> None:
+                with server:
+                    run(first, last)
+
+            yield run_served
+
+        brief = not pass_ or x.n * size <= _BRIEF_VALUES
+        run_tasks(worker, count, workers=workers, progress=progress, unit="fits", interruptible=brief)
+
+    def _residuals(self, point: Floats, x: Predictors, columns: Floats) -> float:
+        """What a formula's pass does, but for the derivatives."""
+        residuals, response, weights = columns[0, : x.n], columns[x.width + 1, : x.n], columns[x.width + 2, : x.n]
+        values = self.call(self.argument(x, columns[1 : x.width + 1].ravel()), x.n, point)
+        with np.errstate(all="ignore"):
+            residuals[:] = np.where(weights, response - weights * values, 0.0)
+            return float(residuals @ residuals)

@@ -1,0 +1,224 @@
+"""Fitted curves, with their standard errors and bands."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._checks import as_floats, check_choice, check_number
+from ..._compile.objective import Floats
+from ..._kernels.curves.fit import DEGREES, EVALUATIONS, OBSERVED, RSS, VARIANCE
+from ..._kernels.status import BAD_DATA, Status
+from ..._report import Tabular, count_statuses, describe_counts, frozen, succeeded
+from .._batches import trial
+from ._model import Fits, Model, Predictors
+
+if TYPE_CHECKING:
+    from ._bootstrap import CurveBootstrap
+
+LOSSES = ("squared", "huber", "absolute")  # In the kernel's order.
+_MESSAGES = {
+    Status.CONVERGED: "a local minimum of the loss",
+    Status.BOUNDARY: "a local minimum, with a parameter on its bound",
+    Status.FLAT: "a local minimum, but the data does not identify every parameter",
+    Status.MAX_EVALS: "max_evals was reached: a parameter may be running to infinity. Try another p0, or starts=",
+    Status.STALLED: "no minimum was confirmed: a parameter may have lost its effect. Try another p0, or starts=",
+    Status.NOT_FINITE: "f is NaN or infinite at p0 and at the points tried around it",
+}
+
+
+class Band(NamedTuple):
+    estimate: Any
+    low: Any
+    high: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveFit(Tabular):
+    """For a batch, every figure is an array with the batch's shape."""
+
+    _model: Model
+    _fits: Fits
+    _shape: tuple[int, ...]
+    _absolute_sigma: bool
+    _weighted: bool
+    _x: Predictors
+    _y: Floats | None
+    _weights: Floats | None
+
+    def __post_init__(self) -> None:
+        self._fits.points[self._fits.status == BAD_DATA] = np.nan
+        frozen(*self._fits)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self._by_name(self._fits.points)
+
+    @property
+    def se(self) -> dict[str, Any]:
+        """NaN for a parameter that is on a bound or not identified, and for a fit that failed."""
+        return self._by_name(np.sqrt(self._covariances.diagonal(axis1=1, axis2=2)))
+
+    @property
+    def cov(self) -> Floats:
+        return self._shaped(self._covariances)
+
+    @property
+    def rss(self) -> Any:
+        """The sum of the squared residuals, each over its ``sigma``, whatever the loss."""
+        return self._shaped(self._fits.summary[:, RSS])
+
+    @property
+    def n(self) -> Any:
+        """The observations used."""
+        return self._shaped(self._fits.summary[:, OBSERVED].astype(int))
+
+    @property
+    def dof(self) -> Any:
+        return self._shaped(np.nan_to_num(self._fits.summary[:, DEGREES]).astype(int))
+
+    @property
+    def nfev(self) -> Any:
+        return self._shaped(self._fits.summary[:, EVALUATIONS].astype(int))
+
+    @property
+    def status(self) -> Any:
+        return self._shaped(self._fits.status) if self._shape else Status(self._fits.status[0])
+
+    @property
+    def success(self) -> Any:
+        return self._shaped(succeeded(self._fits.status))
+
+    @property
+    def message(self) -> str:
+        if self._shape:
+            return f"{len(self._fits.status):,} curves: {describe_counts(count_statuses(self._fits.status))}"
+        return _MESSAGES[self.status]
+
+    @property
+    def compiled(self) -> bool:
+        """Whether ``f`` was traced, and so had exact derivatives."""
+        return self._model.formula is not None
+
+    @property
+    def residuals(self) -> Floats:
+        """Of a single curve: y less the fit, with NaN where an observation is missing."""
+        return self._single("residuals") - self.predict()
+
+    def predict(self, x: Any = None) -> Any:
+        """The curve at ``x``, by default that of the data. A batch adds its own axes in front."""
+        predictors, shape = self._read(x)
+        return self._model.values(predictors, self._fits.points)[0].reshape(self._shape + shape)[()]
+
+    def confint(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
+        """``name -> (low, high)``, from the standard errors and Student's t."""
+        reach, params = self._shaped(self._quantiles(level)), self.params
+        return {name: (params[name] - reach * se, params[name] + reach * se) for name, se in self.se.items()}
+
+    def band(
+        self, x: Any = None, *, level: float = 0.95, kind: str = "confidence", sigma: ArrayLike | None = None
+    ) -> Band:
+        """Pointwise limits for the curve or, as a ``"prediction"``, for a new observation with error ``sigma``."""
+        (predictors, shape), summary = self._read(x), self._fits.summary
+        values, slopes = self._model.values(predictors, self._fits.points, with_slopes=True)
+        held = (self._fits.points == self._model.lower) | (self._fits.points == self._model.upper)
+        covariances = np.where(held[:, :, None] | held[:, None, :], 0.0, self._covariances)
+        variances = np.maximum(np.sum(slopes * (covariances @ slopes), axis=1), 0.0)
+        if check_choice("kind", kind, ("confidence", "prediction")) == "prediction":
+            if sigma is None and self._weighted and (x is not None or self._weights is None):
+                raise ValueError("the fit has sigma, so a prediction band needs the sigma of the new observations")
+            known = 1.0 if self._weights is None else 1.0 / self._weights
+            errors = np.broadcast_to(known if sigma is None else as_floats("sigma", sigma), self._shape + shape)
+            noise = 1.0 if self._absolute_sigma else summary[:, VARIANCE, None]
+            variances += noise * errors.reshape(values.shape) ** 2
+        reach = self._quantiles(level)[:, None] * np.sqrt(variances)
+        return Band(*(array.reshape(self._shape + shape)[()] for array in (values, values - reach, values + reach)))
+
+    def bootstrap(
+        self,
+        replicates: int = 1000,
+        *,
+        kind: str = "parametric",
+        seed: Any = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> "CurveBootstrap":
+        """Refit a single curve with normal errors, with its own ``"residual"`` ones, or on a ``"resample"`` of rows."""
+        from ._bootstrap import run_bootstrap
+
+        return run_bootstrap(self, replicates, kind, seed, workers, progress)
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each parameter or, of a batch, for each curve."""
+        if not self._shape:
+            return super().to_frame()
+        import pandas
+
+        columns = self.params | {f"se({name})": se for name, se in self.se.items()}
+        extras = {"rss": self.rss, "n": self.n, "status": self.status}
+        columns |= {f"fit.{name}" if name in columns else name: values for name, values in extras.items()}
+        return pandas.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+    def _report(self) -> Any:
+        if self._shape:
+            good = self._fits.points[succeeded(self._fits.status)]
+            quantiles = (
+                np.quantile(good, [0.05, 0.5, 0.95], axis=0) if len(good) else np.full((3, good.shape[1]), np.nan)
+            )
+            return (
+                [self.message],
+                {"": self._model.names, **dict(zip(("5%", "median", "95%"), quantiles, strict=True))},
+                [],
+            )
+        columns = {"": self._model.names, "estimate": self.params.values(), "se": self.se.values()}
+        missing = f", {self._x.n - self.n:,} missing" * (self._x.n > self.n)
+        below = f"{LOSSES[self._model.loss]} loss, n = {self.n:,}{missing}, rss = {self.rss:.6g}"
+        return [f"{self.status}: {self.message}"], columns, [below]
+
+    @cached_property
+    def _covariances(self) -> Floats:
+        exact = self._absolute_sigma and LOSSES[self._model.loss] == "squared"
+        factors = np.where(succeeded(self._fits.status), 1.0 if exact else self._fits.summary[:, VARIANCE], np.nan)
+        covariances = (self._fits.inverse * factors[:, None]).reshape(len(factors), -1, len(self._model.names))
+        frozen(covariances)
+        return covariances
+
+    def _quantiles(self, level: float) -> Floats:
+        from scipy import special
+
+        degrees = self._fits.summary[:, DEGREES]
+        tail = 0.5 + 0.5 * check_number("level", level, above=0.0, below=1.0)
+        return np.full_like(degrees, special.ndtri(tail)) if self._absolute_sigma else special.stdtrit(degrees, tail)
+
+    def _shaped(self, array: Any) -> Any:
+        return (
+            array.reshape(self._shape + array.shape[1:])
+            if self._shape
+            else array[0]
+            if array.ndim > 1
+            else array.item()
+        )
+
+    def _by_name(self, table: Floats) -> dict[str, Any]:
+        return {name: self._shaped(column) for name, column in zip(self._model.names, table.T, strict=True)}
+
+    def _single(self, what: str) -> Floats:
+        if self._y is None:
+            raise ValueError(f"{what}: this needs a fit of a single curve, and a batch does not keep its data")
+        return self._y
+
+    def _read(self, x: Any) -> tuple[Predictors, tuple[int, ...]]:
+        """Points that all curves share, and their shape."""
+        model, count = self._model, self._x.width
+        if x is None:
+            return self._x, (self._x.n,)
+        if not count:
+            x = as_floats("x", x) if isinstance(self._x.given, np.ndarray) else x
+            n = np.size(trial(model.function, x, *self._fits.points[0]))
+            return Predictors(self._x.rows, 0, n, x), (n,)
+        if model.stacked and not (hasattr(x, "__len__") and len(x) == count):
+            raise ValueError(f"x must hold {count} predictors, as it did in the fit")
+        parts = np.broadcast_arrays(*(as_floats("x", part) for part in (x if model.stacked else [x])))
+        return Predictors(np.concatenate(parts, axis=None)[None], count, parts[0].size), parts[0].shape
