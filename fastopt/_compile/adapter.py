@@ -9,16 +9,18 @@ import numpy as np
 from numba import carray, types
 from numba.extending import overload
 
-from .._kernels.jit import Pointer, Vector
-from .._kernels.pointers import SIGNATURE, deposit, pointer, reader
+from .._kernels.explore.state import DRAWS
+from .._kernels.jit import Pointer, Vector, inline
+from .._kernels.pointers import SIGNATURE, as_integers, deposit, pointer, reader, shift
 from .cache import CompiledFunction, rebind
-from .forms import COMPLEX, NUMBER, VECTOR, Form
+from .forms import COMPLEX, INTEGER_STATE, NUMBER, STATE, VECTOR, Form
 
 _numbers = itertools.count()
 
 # Each copy of the templates below gets its own.
 _fun: Any = None
 _read_args: Any = None
+_cast: Any = None
 _size = _outputs = 0
 _sign = 1.0
 
@@ -89,6 +91,25 @@ def _of_complex(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
     return 0.0
 
 
+def _of_state(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
+    return _sign * _number(_fun(carray(_cast(shift(x, DRAWS)), _size - DRAWS), *_read_args(context, n)))
+
+
+def _of_change(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
+    state = carray(_cast(shift(x, DRAWS)), _size - DRAWS)
+    return _sign * _number(_fun(state, carray(x, DRAWS), *_read_args(context, n)))
+
+
+def _of_move(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
+    _fun(carray(_cast(shift(x, DRAWS)), _size - DRAWS), carray(x, DRAWS), *_read_args(context, n))
+    return 0.0
+
+
+@inline
+def _unchanged(start: Pointer) -> Pointer:
+    return start
+
+
 def _hold(memory: Vector, args: Any) -> None:
     deposit(pointer(memory), args)
 
@@ -106,8 +127,11 @@ def compile_adapter(dispatcher: Any, args_type: Any, form: Form) -> CompiledFunc
         read_args = numba.njit(lambda context, task: read(context), forceinline=True)
     of_vector = _value if form.shape is None else _value_and_array if form.with_value else _array
     template = {NUMBER: _of_number, COMPLEX: _of_complex}.get(form.kind, of_vector)
+    if form.kind >= STATE:
+        template = {"fun": _of_state, "change": _of_change, "move": _of_move}[form.name]
+    cast = as_integers if form.kind == INTEGER_STATE else _unchanged
     names = {"_fun": dispatcher, "_read_args": read_args, "_size": form.size, "_outputs": form.outputs}
-    adapter = rebind(template, f"adapter_{next(_numbers)}", _sign=form.sign, **names)
+    adapter = rebind(template, f"adapter_{next(_numbers)}", _sign=form.sign, _cast=cast, **names)
     return CompiledFunction(numba.njit(SIGNATURE)(adapter))
 
 

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-VECTOR, NUMBER, COMPLEX = range(3)
+from .._kernels.explore.state import DRAWS
+
+# A state follows the uniform numbers that choose a move. "fun" sees the state alone, and "move" alters it.
+VECTOR, NUMBER, COMPLEX, STATE, INTEGER_STATE = range(5)
 
 
 def as_value(result: Any, name: str = "fun") -> float:
@@ -41,16 +44,34 @@ class Form(NamedTuple):
 
     @property
     def outputs(self) -> int:
+        if self.name == "move":
+            return self.size
         return 2 if self.kind == COMPLEX else 0 if self.shape is None else math.prod(self.shape)
 
     @property
     def is_plain(self) -> bool:
-        return self.kind != COMPLEX and self[3:] == (None, False, 1.0, False)
+        return self.kind < COMPLEX and self[3:] == (None, False, 1.0, False)
 
-    def point(self, x: NDArray[np.float64], compiled: bool = False) -> Any:
-        if self.kind == COMPLEX and (compiled or x[1]):  # Python's math module takes real points only.
-            return np.complex128(x[0], x[1])
-        return x if self.kind == VECTOR else x[0]
+    def call(
+        self,
+        fun: Callable[..., Any],
+        x: NDArray[np.float64],
+        args: Any,
+        out: NDArray[np.float64],
+        compiled: bool = False,
+    ) -> float:
+        """Returns the number, and writes the array. ``x`` may be overwritten."""
+        if self.kind < STATE:
+            is_complex = self.kind == COMPLEX and (compiled or x[1])  # Python's math module takes real points only.
+            return self.unpack(fun(np.complex128(x[0], x[1]) if is_complex else x[0] if self.kind else x, *args), out)
+        state = x[DRAWS:].view(np.int64 if self.kind == INTEGER_STATE else np.float64)
+        result = fun(state, *args) if self.name == "fun" else fun(state, x[:DRAWS], *args)
+        if self.name != "move":
+            return self.unpack(result, out)
+        if result is not None and result is not state:
+            raise TypeError("move must alter the state in place, and return nothing")
+        out[:] = x
+        return 0.0
 
     def arguments(self, args: tuple[Any, ...], task: Any) -> tuple[Any, ...]:
         return tuple(arg[task] if isinstance(arg, np.ndarray) else arg for arg in args) if self.batched else args
@@ -60,7 +81,7 @@ class Form(NamedTuple):
     ) -> NDArray[np.float64]:
         """The value, then the outputs."""
         found = np.empty(1 + self.outputs)
-        found[0] = self.unpack(fun(self.point(x.copy(), compiled), *self.arguments(args, task)), found[1:])
+        found[0] = self.call(fun, x.copy(), self.arguments(args, task), found[1:], compiled)
         return found
 
     def unpack(self, result: Any, out: NDArray[np.float64]) -> float:

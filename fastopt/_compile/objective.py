@@ -98,7 +98,7 @@ class PythonObjective:
 
         def call(point: Floats) -> float:
             own = form.arguments(args, int(slots[callback.TASK])) if form.batched else args
-            return form.unpack(fun(form.point(point), *own), out)
+            return form.call(fun, point, own, out)
 
         return memory, Server(call, (), memory).__exit__
 
@@ -116,9 +116,15 @@ class CompiledObjective:
         self.evaluate = functools.partial(form.evaluate, dispatcher, self._args, compiled=True)
         self.evaluate(x, 0)
         self.function: CompiledFunction = compile_adapter(dispatcher, self._args_type, form)
-        began = time.perf_counter()
-        dispatcher(form.point(x.copy(), compiled=True), *form.arguments(self._args, 0))
-        self.seconds = time.perf_counter() - began
+        self.seconds = 0.0
+
+        def timed(*arguments: Any) -> Any:
+            began = time.perf_counter()
+            result = dispatcher(*arguments)
+            self.seconds = time.perf_counter() - began
+            return result
+
+        form.evaluate(timed, self._args, x, 0, compiled=True)
 
     def open(self) -> tuple[Floats, Callable[[], None] | None]:
         """As for the Python route. Each thread holds ``args`` for itself, so none shares a reference count."""

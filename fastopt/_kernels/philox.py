@@ -10,7 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Pointer, Word, inline, kernel
+from .jit import Pointer, Word, inline, kernel, out_of_line
+from .pointers import as_integers
 
 _MULTIPLIERS = np.uint64(0xD2E7470EE14C6C93), np.uint64(0xCA5A826395121157)
 _KEY_STEPS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBB67AE8584CAA73B)
@@ -54,3 +55,37 @@ def fill_uniform(key0: Word, key1: Word, task: int, out: Pointer, count: int) ->
         words = philox(key0, key1, task, draw)
         for i in range(4):
             out[4 * draw + i] = to_uniform(words[i])
+
+
+# A stream in memory: its key, task, draws made and numbers left, then those numbers.
+_TASK, _DRAWS, _LEFT, _NUMBERS = range(2, 6)
+_BUFFERED = 64
+STREAM_SIZE = _NUMBERS + _BUFFERED
+
+
+@inline
+def open_stream(stream: Pointer, key0: Word, key1: Word, task: int) -> None:
+    words = as_integers(stream)
+    words[0], words[1], words[_TASK], words[_DRAWS], words[_LEFT] = np.int64(key0), np.int64(key1), task, 0, 0
+
+
+@kernel
+def _refill(stream: Pointer) -> None:
+    out_of_line()
+    words = as_integers(stream)
+    for draw in range(_BUFFERED >> 2):
+        drawn = philox(np.uint64(words[0]), np.uint64(words[1]), words[_TASK], words[_DRAWS] + draw)
+        for i in range(4):
+            stream[_NUMBERS + 4 * draw + i] = to_uniform(drawn[i])
+    words[_DRAWS] += _BUFFERED >> 2
+    words[_LEFT] = _BUFFERED
+
+
+@inline
+def uniform(stream: Pointer) -> float:
+    """The next number of a task that draws an unknown count of them."""
+    words = as_integers(stream)
+    if not words[_LEFT]:
+        _refill(stream)
+    words[_LEFT] -= 1
+    return stream[_NUMBERS + words[_LEFT]]

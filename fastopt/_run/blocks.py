@@ -67,7 +67,7 @@ def run_tasks(
             run(0, 1)
         return
     job = _Job(worker, count, min(workers, -(-count // grain)), grain)
-    with _Bar(count, unit, progress) as bar:
+    with Bar(count, unit, progress) as bar:
         if job.workers == 1 and interruptible:
             job.work(bar.show)
         else:
@@ -155,7 +155,7 @@ class _Job:
                 thread.join(max(deadline - time.monotonic(), 0.0))
 
 
-class _Bar(ExitStack):
+class Bar(ExitStack):
     """A progress bar that costs nothing, not even an import, until it is due."""
 
     def __init__(self, total: int, unit: str, wanted: bool | None) -> None:

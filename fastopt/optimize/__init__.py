@@ -10,11 +10,13 @@ from ._roots import RootResult, find_root
 from ._scalar import ScalarResult, minimize_scalar
 from ._scipy import scipy_method
 from .curves import Band, CurveBootstrap, CurveFit, curve_fit
+from .explore import GlobalResult, Trace, anneal, ant_colony, find_optima, genetic
 
 __all__ = [
     "Band",
     "CurveBootstrap",
     "CurveFit",
+    "GlobalResult",
     "History",
     "MinimizeResult",
     "MultistartResult",
@@ -23,9 +25,14 @@ __all__ = [
     "RootResult",
     "Runs",
     "ScalarResult",
+    "Trace",
+    "anneal",
+    "ant_colony",
     "classify_point",
     "curve_fit",
+    "find_optima",
     "find_root",
+    "genetic",
     "minimize",
     "minimize_scalar",
     "multistart",

@@ -13,9 +13,10 @@ from .._kernels.status import Status
 from .._report import warn_of_failures
 from .._run.blocks import check_progress, resolve_workers
 from .._run.seeds import resolve_seed
-from ._optima import Optima, distinct_minima
+from ._optima import Optima, list_optima
 from ._results import Outcome, Runs
 from ._search import Search
+from ._valleys import Valleys
 
 MAX_COORDINATES = 10**9  # Starts times dimension.
 
@@ -27,6 +28,7 @@ class MultistartResult(Outcome):
     runs: Runs
     seed: int
     _sign: float
+    _valleys: Valleys | None
 
     @property
     def nfev(self) -> int:
@@ -35,7 +37,12 @@ class MultistartResult(Outcome):
 
     @functools.cached_property
     def optima(self) -> Optima:
-        return distinct_minima(self.runs, self._sign)
+        optima = list_optima(self.runs, self._sign * self.runs.fun, self._sign, self._valleys)
+        return optima.with_details(best_x=self.x, best_fun=self.fun, seed=self.seed, compiled=self.compiled)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The objective stays behind, so what needs it is done first."""
+        return {**vars(self), "optima": self.optima, "_valleys": None}
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self.runs!r}\n{self.optima!r}"
@@ -103,11 +110,12 @@ def multistart(
     search.prepare(fun, args, points, jit, batch=True)
     runs = search.run(points, search.threads(threads, bool(workers)), progress)
     warn_of_failures(runs.status, "runs")
-    best = _best_run(runs)
-    return MultistartResult(*search.finish(runs).outcome(best), search.compiled, runs, seed, search.sign)
+    best = best_run(runs)
+    valleys = Valleys(search.functions[0], search.lower[0], search.upper[0])
+    return MultistartResult(*search.finish(runs).outcome(best), search.compiled, runs, seed, search.sign, valleys)
 
 
-def _best_run(runs: Runs) -> int:
+def best_run(runs: Runs) -> int:
     """The lowest run. A checked one is preferred unless a failed one is clearly lower."""
     lowest = int(np.argmin(runs.fun))
     if Status(runs.status[lowest]).success or not runs.success.any():

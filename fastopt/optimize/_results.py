@@ -107,6 +107,11 @@ class Runs:
     _resolution: NDArray[np.float64] = field(repr=False)
     _method: NDArray[np.int8] = field(repr=False)
 
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        small = np.zeros(0, np.int8)
+        return cls(np.zeros((0, size)), np.zeros(0), small, np.zeros((0, 3), np.int64), np.zeros((0, size + 1)), small)
+
     @property
     def success(self) -> NDArray[np.bool_]:
         return succeeded(self.status)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._checks import as_floats, check_choice, check_count, check_number
 from .._compile.cache import load, rebind
 from .._compile.forms import Form
-from .._compile.objective import Binding, Floats, Objective, prepare_objective
+from .._compile.objective import Binding, Floats, prepare_objective
 from .._kernels import nelder_mead, runs
 from .._kernels.smooth import search as smooth
 from .._kernels.smooth import state
@@ -54,10 +54,10 @@ class Search:
         if maximize not in (True, False):
             raise TypeError(f"maximize must be True or False, not {maximize!r}")
         self.sign, self.jac, self.hess = -1.0 if maximize else 1.0, None if jac is False else jac, hess
-        self.functions: list[Objective | None] = []
+        self.functions: list[Any] = []  # Of fun, jac and hess: each an objective, or None.
         self.watch: Callable[[NDArray[np.int64], NDArray[np.int64]], None] | None = None
-        self.has_default_budget = max_evals is None
-        self.max_evals = 1000 * size * (size + 8) if max_evals is None else check_count("max_evals", max_evals)
+        self.usual_budget, self.first_share = 1000 * size * (size + 8), 0.25 if max_evals is None else 1.0
+        self.max_evals = self.usual_budget if max_evals is None else check_count("max_evals", max_evals)
 
         self.options = options = np.zeros(runs.TABLES + 2 * size)
         if self.jac is not None:
@@ -129,7 +129,7 @@ class Search:
         """Search from each row of ``x``, which becomes the result's. Values keep the sign of a minimisation."""
         first, *others = self.methods
         starts = x.copy() if others or self.falls_back else x
-        budget = self.max_evals // 4 if self.falls_back and self.has_default_budget else self.max_evals
+        budget = max(int(self.max_evals * self.first_share), 1) if self.falls_back else self.max_evals
         found = self._run(first, x, np.zeros((len(x), runs.COUNTS), np.int64), budget, _NO_TASKS, workers, progress)
         for method in others:
             self.retry(found, method, np.arange(len(x)), starts, workers, progress, fresh_budget=True)
@@ -169,6 +169,12 @@ class Search:
         for kept, new in zip(found.arrays(), other.arrays(), strict=True):
             if kept is not found._counts:
                 kept[rows[better]] = new[better]
+
+    def resume(self, found: Runs, rows: NDArray[np.int64], workers: int) -> None:
+        """Go on from the ends of some ``rows``, with what is left of their budgets, while they are unconfirmed."""
+        for method in self.methods[:1] + ["nelder-mead"] * self.falls_back:
+            rows = rows[~succeeded(found.status[rows]) & (found.nfev[rows] < self.max_evals)]
+            self.retry(found, method, rows, found.x, workers, False)
 
     def finish(self, found: Runs) -> Runs:
         """Restore the sign of the values, and freeze them."""

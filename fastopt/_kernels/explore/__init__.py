@@ -1,0 +1,1 @@
+"""Global search: annealing, populations and the hill-valley test."""

@@ -1,0 +1,207 @@
+"""What the global methods share: the box, the budget, independent chains on threads, and the polish."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._checks import as_floats, check_bounds, check_count, check_finite, check_number
+from ..._compile.cache import load, load_pointer
+from ..._compile.objective import Binding, Floats, Objective
+from ..._kernels.explore import blocks, chain, populations, state
+from ..._kernels.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
+from ..._report import frozen, warn
+from ..._run.blocks import BRIEF, check_progress, private_memory, resolve_workers, run_tasks
+from ..._run.seeds import philox_key, resolve_seed
+from .._multistart import best_run
+from .._search import Search
+from ._result import GlobalResult
+
+MAX_COORDINATES = 10_000
+_MOST_VALUES = 10**8  # Chains times members times coordinates.
+_CHAINS = 4
+_POLISH = 0.2  # Its share of the budget.
+_WORTH_THREADS = 1.5e-3  # Seconds.
+
+
+class Recorder:
+    """Stands in for an objective, and remembers the lowest point that any solver has shown it."""
+
+    def __init__(self, objective: Objective, size: int) -> None:
+        self._objective, self._size, self.function = objective, size, load_pointer(blocks.recording)
+        self.compiled, self.suits_threads, self.seconds = objective.compiled, objective.suits_threads, objective.seconds
+        self._records: list[Floats] = []
+
+    def open(self) -> tuple[Floats, Callable[[], Any]]:
+        memory, (context, close) = np.zeros(blocks.LOWEST_POINT + 2 * self._size + 8), self._objective.open()
+        self._objective.function.bind(context, memory)
+        memory[blocks.COUNT], memory[blocks.LOWEST] = self._size, np.inf
+        self._records.append(memory[blocks.LOWEST :][: 1 + self._size])
+        return memory, lambda context=context: close and close()
+
+    @property
+    def lowest(self) -> Floats:
+        """The value, then the point."""
+        return min(self._records, key=lambda record: record.tolist())
+
+
+def read_box(bounds: Any) -> tuple[Floats, Floats]:
+    if bounds is None:
+        raise ValueError("a global search needs bounds: a finite (low, high) pair for each coordinate")
+    lower, upper = check_bounds(bounds, None)
+    check_count("the number of coordinates", len(lower), most=MAX_COORDINATES)
+    with np.errstate(over="ignore"):
+        for j in np.flatnonzero(upper - lower > 1e300):
+            raise ValueError(f"a global search needs finite bounds, but bounds[{j}] is ({lower[j]}, {upper[j]})")
+    return lower, upper
+
+
+def trial_points(lower: Floats, upper: Floats) -> Floats:
+    """Where a compiled function is compared with Python."""
+    return lower + (upper - lower) * (np.arange(1, 5 * len(lower) + 1).reshape(5, -1) * 0.6180339887498949 % 1.0)
+
+
+def threads_for(functions: list[Any], workers: int | None, evaluations: float, size: int) -> int:
+    """One, if more would not repay their start. No result depends on it."""
+    if workers is not None:
+        return resolve_workers(workers)
+    seconds = evaluations * (sum(max(each.seconds - 1e-6, 0.0) for each in functions if each) + 3e-8 + 5e-9 * size)
+    return (
+        resolve_workers(None)
+        if seconds > _WORTH_THREADS and all(each.suits_threads for each in functions if each)
+        else 1
+    )
+
+
+class Exploration:
+    """Chains of one ``method``, with the options that all methods take."""
+
+    def __init__(
+        self,
+        name: str,
+        method: int,
+        members: int,
+        *,
+        chains: Any = None,
+        max_evals: Any = None,
+        target: Any = None,
+        maximize: Any = False,
+        seed: Any = None,
+        workers: Any = None,
+        progress: Any = None,
+    ) -> None:
+        check_progress(progress)
+        if maximize not in (True, False):
+            raise TypeError(f"maximize must be True or False, not {maximize!r}")
+        self.name, self.seed, self.progress, self.sign = name, resolve_seed(seed), progress, -1.0 if maximize else 1.0
+        self.workers = None if workers is None else resolve_workers(workers)
+        self.chains = _CHAINS if chains is None else check_count("chains", chains, most=10**5)
+        self.max_evals = 0 if max_evals is None else check_count("max_evals", max_evals, most=2**53)
+        self.target = -math.inf if target is None else self.sign * check_number("target", target)
+        self.options = np.zeros(state.OPTIONS_SIZE)
+        self.options[[state.METHOD, state.TARGET, state.MEMBERS]] = method, self.target, members
+        self.key, self.nfev, self.made = philox_key(self.seed), 0, 0
+        self.rounds: list[tuple[int, Floats, float]] = []
+
+    def run_chains(
+        self, functions: list[Any], box: tuple[Floats, Floats], starts: Floats, budget: int, lowest: float
+    ) -> Floats:
+        """From the rows of ``starts``, which become each chain's best point and value."""
+        (count, size), members = (len(starts), len(box[0])), int(self.options[state.MEMBERS])
+        if max(count, members) * size > _MOST_VALUES:
+            raise ValueError(f"the chains or their members would hold more than {_MOST_VALUES:,} numbers")
+        method = chain if self.options[state.METHOD] == state.ANNEAL else populations
+        kernel, traces = load(blocks.explore_block), np.empty((count, state.STAGES * state.TRACED))
+
+        def worker(stop: NDArray[np.int64]) -> Binding:
+            options, work = (
+                self.options.copy(),
+                private_memory(blocks.HEADER + size + method.workspace_size(size, members)),
+            )
+            arguments = options, *box, budget, *self.key, self.made, starts, traces, work, stop
+            return Binding(functools.partial(kernel, *arguments), options, *functions)
+
+        threads = threads_for(functions, self.workers, count * budget, size)
+        brief = not functions[0].compiled or budget * (functions[0].seconds + 1e-7) < BRIEF
+        run_tasks(worker, count, workers=threads, progress=self.progress, unit="chains", interruptible=brief)
+        self.rounds.append((self.nfev, traces, lowest))
+        self.nfev, self.made = self.nfev + int(traces[:, -state.TRACED + state.EVALUATIONS].sum()), self.made + count
+        return starts
+
+    def minimise(self, fun: Any, bounds: Any, args: Any, x0: Any, polish: Any, jit: bool | None) -> GlobalResult:
+        lower, upper = read_box(bounds)
+        search = Search(
+            None if polish in (True, False) else polish, lower, upper, max_evals=1, maximize=self.sign < 0.0
+        )
+        start = np.full(len(lower), np.nan)
+        if x0 is not None:
+            start = np.atleast_1d(as_floats("x0", x0))
+            if start.shape != lower.shape:
+                raise ValueError(f"x0 must have an entry for each of {len(lower)} bounds, not the shape {start.shape}")
+            check_finite("x0", start)
+            search.check_inside("x0", start)
+        self.max_evals = self.max_evals or (len(lower) + 2) * (2500 + 10 * len(lower)) * self.chains
+        search.prepare(fun, args, trial_points(lower, upper), jit, batch=True)
+        result = self.explore(search, start, polish is not False)
+        if not result.success and (polish is not False or result.status != Status.MAX_EVALS):
+            warn(f"{result.status}: {result.message}")
+        return result
+
+    def explore(self, search: Search, start: Floats, polish: bool) -> GlobalResult:
+        """With a target, single short chains come first, and each round is longer until one reaches it."""
+        size, functions, box = search.size, search.functions[:1], (search.lower[0], search.upper[0])
+        search.functions[0] = recorder = Recorder(functions[0], size)
+        x, value, status, slack, ends = start, math.inf, NOT_FINITE, 0.0, list[Floats]()
+        length, count = (10.0 * size, 1) if self.target > -math.inf else (math.inf, self.chains)
+        while value > self.target and (left := self.max_evals - self.nfev) > 0:
+            is_last = 3.0 * length * count > left
+            count = max(min(self.chains if is_last else count, left // 20), 1)
+            starts = np.full((count, size + 1), np.nan)
+            starts[0, :size] = start if not self.rounds else np.nan
+            budget = max(int(left * (1.0 - _POLISH * polish)) // count, 1) if is_last else int(length)
+            bests = self.run_chains(functions, box, starts, budget, value)
+            ends.append(bests.copy())
+            best = bests[bests[:, size].argmin()]
+            if best[size] < value or not self.rounds[1:]:
+                x, value = best[:size], best[size]
+                status = UNBOUNDED if value == -math.inf else NOT_FINITE if value == math.inf else MAX_EVALS
+            if polish and abs(best[size]) < math.inf and (left := self.max_evals - self.nfev) >= count:
+                runs = self._polish(search, bests[:, :size].copy(), left if is_last else left // 4)
+                row, ends[-1][:, :size], ends[-1][:, size] = best_run(runs), runs.x, runs.fun
+                if runs.fun[row] <= value + runs._resolution[row, -1]:
+                    x, value, status, slack = runs.x[row], runs.fun[row], runs.status[row], runs._resolution[row, -1]
+                if (lowest := recorder.lowest)[0] < value:  # Met while a solver was measuring slopes, say.
+                    close = np.abs(lowest[1:] - x) <= runs._resolution[row, :-1]
+                    confirmed = close.all() or value - lowest[0] <= runs._resolution[row, -1]
+                    x, value, status = lowest[1:], lowest[0], status if confirmed or status == MAX_EVALS else STALLED
+            if is_last:
+                break
+            length, count = (
+                length * (12.0 if length < 100 * size else 2.0),
+                min(2 if length > 500 * size else 1, self.chains),
+            )
+        self.ends = np.concatenate(ends)
+        near = np.all(np.abs(self.ends[:, :size] - x) <= 1e-4 * (box[1] - box[0]), axis=1)
+        return self.result(x.copy(), value, status, search.compiled, self.ends[:, size], np.where(near, np.inf, slack))
+
+    def _polish(self, search: Search, points: Floats, budget: int) -> Any:
+        """Equal shares, and then what is left for the best point if its check is unfinished."""
+        search.max_evals = min(budget // len(points), search.usual_budget) or 1
+        threads = threads_for(search.functions, self.workers, len(points) * 100 * search.size**2, search.size)
+        runs = search.run(points, threads if len(points) > 1 else 1)
+        row, left = best_run(runs), budget - int(runs.nfev.sum())
+        if runs.status[row] in (MAX_EVALS, STALLED) and left > 0:
+            search.max_evals = int(runs.nfev[row]) + left
+            search.resume(runs, np.array([row]), 1)
+        self.nfev += int(runs.nfev.sum())
+        return runs
+
+    def result(self, x: Any, value: float, status: int, compiled: bool, values: Floats, slack: Any) -> GlobalResult:
+        hits = int(np.count_nonzero(values <= value + slack + 1e-9 * abs(value))) if abs(value) < math.inf else 0
+        values = self.sign * values
+        frozen(x, values)
+        details = self.nfev, self.name, self.seed, values, hits, self.sign, self.rounds, bool(self.options[state.MOVES])
+        return GlobalResult(x, self.sign * float(value) + 0.0, Status(status), compiled, *details)

@@ -1,0 +1,62 @@
+"""Standard test functions, compiled on first use, with their usual starts, bounds and known optima."""
+
+from ._any_dimension import ackley, rastrigin, rosenbrock, schwefel
+from ._least_squares import (
+    bard,
+    beale,
+    box_three,
+    brown_badly_scaled,
+    brown_dennis,
+    freudenstein_roth,
+    helical_valley,
+    jennrich_sampson,
+    linear_full_rank,
+    more_garbow_hillstrom,
+    powell_badly_scaled,
+    powell_singular,
+    variably_dimensioned,
+    wood,
+)
+from ._niching import (
+    equal_maxima,
+    five_uneven_peak_trap,
+    himmelblau,
+    modified_rastrigin,
+    niching,
+    shubert,
+    six_hump_camel,
+    uneven_decreasing_maxima,
+    vincent,
+)
+from ._problem import Problem
+
+__all__ = [
+    "Problem",
+    "ackley",
+    "bard",
+    "beale",
+    "box_three",
+    "brown_badly_scaled",
+    "brown_dennis",
+    "equal_maxima",
+    "five_uneven_peak_trap",
+    "freudenstein_roth",
+    "helical_valley",
+    "himmelblau",
+    "jennrich_sampson",
+    "linear_full_rank",
+    "modified_rastrigin",
+    "more_garbow_hillstrom",
+    "niching",
+    "powell_badly_scaled",
+    "powell_singular",
+    "rastrigin",
+    "rosenbrock",
+    "schwefel",
+    "shubert",
+    "six_hump_camel",
+    "uneven_decreasing_maxima",
+    "variably_dimensioned",
+    "vincent",
+    "wood",
+]
