@@ -13,6 +13,8 @@ RACES = (
     "multistart",
     "solvers",
     "curves",
+    "global_search",
+    "niching",
     "scaling",
     "startup",
     "lasso",

@@ -1,9 +1,11 @@
 """Warnings, and the tables that results print."""
 
+import contextlib
+import contextvars
 import html
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +22,23 @@ class CompilationWarning(UserWarning):
     """An objective could not be compiled, and runs in Python."""
 
 
+_is_quiet = contextvars.ContextVar("is_quiet", default=False)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """For an inner search whose failure means nothing to the user. A warnings filter would affect other threads."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
+
+
 def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
     """Warn, pointing at the first line outside fastopt."""
+    if _is_quiet.get():
+        return
     frame: Any = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:

@@ -24,6 +24,8 @@ PRINTED = {
     "diabetes_lasso.py": ["1,100 CONVERGED", "bmi", "13 knots"],
     "bighorn.py": ["FLAT", "determine w, p", "-13.661588", "(0.5, 1.0)", "0.40271"],
     "decay_curve.py": ["huber loss", "halved after 1."],
+    "global_methods.py": ["rainfall GPD  ant_colony       485.093721", "schwefel      genetic", "0.184499"],
+    "travelling_salesman.py": ["CONVERGED", "fun   7."],
     "himmelblau.py": ["100,000 CONVERGED", "[3, 2]", "[-3.77931, -3.28319]"],
 }
 

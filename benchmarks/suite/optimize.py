@@ -71,3 +71,15 @@ class CurveFit:
 
     def time_peaks(self, curves, loss):
         fo.curve_fit(peak, self.x, self.y.squeeze(), self.start, loss=loss)
+
+
+class GlobalSearch:
+    params = (["anneal", "genetic", "ant_colony", "find_optima"], [2, 10])
+    param_names = ("method", "dimension")
+
+    def setup(self, method, dimension):
+        self.problem = fo.problems.rastrigin(dimension)
+        self.time_rastrigin(method, dimension)
+
+    def time_rastrigin(self, method, dimension):
+        getattr(fo, method)(self.problem, self.problem.bounds, max_evals=100_000, seed=1)

@@ -137,7 +137,21 @@ class CompiledObjective:
 
 _NO_CONTEXT = np.zeros(1)
 
-Objective = PythonObjective | CompiledObjective
+
+class Prepared:
+    """One of fastopt's own functions, such as a likelihood, which a solver takes in place of a user's."""
+
+    compiled = True
+    suits_threads = True
+
+    def __init__(self, function: CompiledFunction, context: Floats, seconds: float) -> None:
+        self.function, self._context, self.seconds = function, context, seconds
+
+    def open(self) -> tuple[Floats, None]:
+        return self._context, None
+
+
+Objective = PythonObjective | CompiledObjective | Prepared
 
 
 class Binding:
@@ -167,10 +181,10 @@ class Binding:
                 raise
 
 
-def prepare_objective(
-    fun: Any, args: Any, points: Floats, jit: bool | None, *, batch: bool, form: Form, quiet: bool = False
-) -> Objective:
+def prepare_objective(fun: Any, args: Any, points: Floats, jit: bool | None, *, batch: bool, form: Form) -> Objective:
     """Choose the route. A plain function is compiled only if it agrees with Python at some of ``points``."""
+    if isinstance(fun, Prepared):
+        return fun
     if not callable(fun):
         raise TypeError(f"{form.name} must be callable, not {type(fun).__name__}")
     if jit not in (None, True, False):
@@ -192,9 +206,9 @@ def prepare_objective(
         reason = lines[0].strip() if lines else type(error).__name__
         if jit:
             raise TypeError(f"{form.name} cannot be compiled (jit=True): {reason}") from error
-        if not quiet:
-            message = f"{form.name} runs in Python, which is slower, because it cannot be compiled: {reason}"
-            warn(message, CompilationWarning)
+        warn(
+            f"{form.name} runs in Python, which is slower, because it cannot be compiled: {reason}", CompilationWarning
+        )
         return PythonObjective(fun, args, form)
     return objective
 

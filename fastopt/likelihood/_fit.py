@@ -13,6 +13,7 @@ from .._kernels.status import BAD_DATA, NOT_FINITE
 from .._report import warn
 from .._run.blocks import resolve_workers, run_interruptibly
 from ._family import Family
+from ._global import SEARCHES, search_globally
 from ._inputs import Options, check_threshold, read_family, read_inputs, read_start
 from ._problem import Problem
 from ._record import Record
@@ -77,7 +78,8 @@ def fit(
     start, starts
         Starting values, or a function of the data columns that gives them; and how many starts to try in all.
     method
-        ``"newton"``, the default, or ``"nelder-mead"``. Either end point is checked with derivatives.
+        ``"newton"``, the default, or ``"nelder-mead"``. ``"anneal"``, ``"genetic"``, ``"ant_colony"`` and
+        ``"find_optima"`` add a global search. Every end point is checked with derivatives.
     workers
         Threads for a long sample; by default, every CPU that the process may use.
 
@@ -115,6 +117,8 @@ def fit(
     batch = condition(problem, samples)
     guess = guesses_from(problem, samples, batch, start)
     solution, surface = _search_long(problem, batch, guess, workers) or (search(problem, batch, guess), None)
+    if problem.method in SEARCHES:
+        solution = search_globally(problem, batch, solution, workers or resolve_workers(None))
     if solution.status[0] == BAD_DATA:
         explain_bad_data(problem, name, given, samples.columns, threshold)
 

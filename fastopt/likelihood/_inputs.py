@@ -14,6 +14,8 @@ from ._model import Model
 from ._problem import MAX_COEFFICIENTS, MAX_STARTS, Problem, pose
 from ._structure import INTERVAL, LINKS, RIGHT, Structure, linked_bounds, through_link
 
+METHODS = ("newton", "nelder-mead", "anneal", "genetic", "ant_colony", "find_optima")
+
 
 class Options(NamedTuple):
     covariates: Any = None
@@ -73,7 +75,7 @@ def read_inputs(family: Family, data: Any, options: Options, *, many: bool = Fal
     truncation = tuple(side for side, name in _SIDES.items() if name in extras)
     structure = Structure(tuple(links), tuple(slopes), censoring, truncation, "weights" in extras)
     starts = None if options.starts is None else check_count("starts", options.starts, most=MAX_STARTS)
-    method = "newton" if options.method is None else check_choice("method", options.method, ("newton", "nelder-mead"))
+    method = "newton" if options.method is None else check_choice("method", options.method, METHODS)
     problem = pose(family, structure, tuple(names), (), starts, method)
     if options.fixed is not None:
         problem = pose(family, structure, problem.names, read_values(problem, "fixed", options.fixed), starts, method)

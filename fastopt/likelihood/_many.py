@@ -11,6 +11,7 @@ from .._kernels.status import CONVERGED, Status
 from .._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn_of_failures
 from .._run.blocks import check_progress, resolve_workers, run_interruptibly
 from ._fit import guesses_from
+from ._global import SEARCHES
 from ._grids import Grid
 from ._inputs import Inputs, Options, check_threshold, read_family, read_inputs
 from ._problem import Problem
@@ -98,6 +99,10 @@ def fit_many(
     check_threshold(chosen, threshold)
     check_progress(progress)
     problem, inputs = read_inputs(chosen, data, Options(**options), many=True)
+    if problem.method in SEARCHES:
+        raise ValueError(
+            f"method={problem.method!r} is for one sample, in fit. For more thorough batches, raise starts"
+        )
     grid = Grid(*next(iter(inputs.observed.items())), axis)
     readers = [{name: grid.reader(name, value) for name, value in group.items()} for group in inputs]
     thresholds = None if threshold is None else grid.per_sample("threshold", threshold)

@@ -102,16 +102,20 @@ def list_optima(
     best = np.flatnonzero(np.bincount(leaders)[1:])
     best = best[np.argsort(values[best], kind="stable")]
     hits, cost = np.bincount(leaders, weights)[best + 1].astype(np.int64), 0
-    tested = best[: int(min(_MOST_TESTED, budget / (_NEIGHBOURS * (len(SHARES) + 1))))]
-    if valleys is not None and len(tested) > 1:
+    while valleys is not None:  # A merged group has new neighbours.
+        tested = best[: int(min(_MOST_TESTED, (budget - cost) / (_NEIGHBOURS * (len(SHARES) + 1))))]
+        if len(tested) < 2:
+            break
         points, own, rows = runs.x[tested], values[tested], np.arange(len(tested))
         spreads = np.maximum(np.ptp(points, axis=0), runs._resolution[tested, :-1].max(axis=0)) + 1e-300
         neighbours = better_neighbours((points - points[0]) / spreads, own, rows, _NEIGHBOURS)[0]
         tests, slacks = np.full_like(neighbours, len(SHARES)), runs._resolution[tested, -1]
-        parents, cost = valleys.parents(points, own, slacks, rows, neighbours, tests, confirms=True)
+        parents, made = valleys.parents(points, own, slacks, rows, neighbours, tests, confirms=True)
         for row in (merged := np.flatnonzero(parents >= 0))[::-1]:
             hits[parents[row]] += hits[row]
-        best, hits = np.delete(best, merged), np.delete(hits, merged)
+        best, hits, cost = np.delete(best, merged), np.delete(hits, merged), cost + made
+        if not len(merged):
+            break
 
     # Good's (1953) share of the unseen; and of Chao's (1984) count and Boender and Rinnooy Kan's (1987), the larger.
     hits = np.maximum(hits, 1)

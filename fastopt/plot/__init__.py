@@ -4,6 +4,7 @@ try:
     from ._curves import curve
     from ._fits import bootstrap_distribution, contours, density, pp, profile, qq
     from ._paths import coefficient_paths, error_curve, selection_frequencies
+    from ._searches import landscape, search_trace
 except ModuleNotFoundError as error:
     raise ImportError("plots need matplotlib: install fastopt with its 'plot' extra") from error
 
@@ -14,8 +15,10 @@ __all__ = [
     "curve",
     "density",
     "error_curve",
+    "landscape",
     "pp",
     "profile",
     "qq",
+    "search_trace",
     "selection_frequencies",
 ]

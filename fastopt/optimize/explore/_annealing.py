@@ -138,5 +138,5 @@ def anneal_states(
     settled = before[state.LOWEST] - bests[row, size] <= 1e-12 * abs(value) and tried >= len(first)
     status = NOT_FINITE if value == np.inf else UNBOUNDED if value == -np.inf else MAX_EVALS
     status = CONVERGED if status == MAX_EVALS and (settled or value <= job.target) else status
-    x = bests[row, state.DRAWS : size].view(first.dtype).astype(bool if given.dtype.kind == "b" else first.dtype)
-    return job.result(x, value, status, all(each.compiled for each in functions if each), values, 0.0)
+    ends = bests[:, state.DRAWS : size].view(first.dtype).astype(bool if given.dtype.kind == "b" else first.dtype)
+    return job.result(ends[row], value, status, all(each.compiled for each in functions if each), ends, values, 0.0)

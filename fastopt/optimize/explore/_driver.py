@@ -155,13 +155,16 @@ class Exploration:
         size, functions, box = search.size, search.functions[:1], (search.lower[0], search.upper[0])
         search.functions[0] = recorder = Recorder(functions[0], size)
         x, value, status, slack, ends = start, math.inf, NOT_FINITE, 0.0, list[Floats]()
-        length, count = (10.0 * size, 1) if self.target > -math.inf else (math.inf, self.chains)
+        length, count = (4.0 * size, 1) if self.target > -math.inf else (math.inf, self.chains)
+        cooling = self.options[state.COOLING :].copy()
         while value > self.target and (left := self.max_evals - self.nfev) > 0:
             is_last = 3.0 * length * count > left
             count = max(min(self.chains if is_last else count, left // 20), 1)
             starts = np.full((count, size + 1), np.nan)
             starts[0, :size] = start if not self.rounds else np.nan
             budget = max(int(left * (1.0 - _POLISH * polish)) // count, 1) if is_last else int(length)
+            if not self.options[state.TEMPERATURE]:  # A short chain has no time to cool from far.
+                self.options[state.COOLING :] = cooling * (1.0 if is_last else min(length / (2000 * size), 1.0) ** 2)
             bests = self.run_chains(functions, box, starts, budget, value)
             ends.append(bests.copy())
             best = bests[bests[:, size].argmin()]
@@ -179,17 +182,17 @@ class Exploration:
                     x, value, status = lowest[1:], lowest[0], status if confirmed or status == MAX_EVALS else STALLED
             if is_last:
                 break
-            length, count = (
-                length * (12.0 if length < 100 * size else 2.0),
-                min(2 if length > 500 * size else 1, self.chains),
-            )
-        self.ends = np.concatenate(ends)
-        near = np.all(np.abs(self.ends[:, :size] - x) <= 1e-4 * (box[1] - box[0]), axis=1)
-        return self.result(x.copy(), value, status, search.compiled, self.ends[:, size], np.where(near, np.inf, slack))
+            length = max(2.0 * length, 130.0 * size) if length * size > 200 or length > 100 * size else 400.0 * size
+            count = min(1 + (length * size > 10**5), self.chains)
+        table = np.concatenate(ends)
+        near = np.all(np.abs(table[:, :size] - x) <= 1e-4 * (box[1] - box[0]), axis=1)
+        return self.result(
+            x.copy(), value, status, search.compiled, table[:, :size], table[:, size], np.where(near, np.inf, slack)
+        )
 
     def _polish(self, search: Search, points: Floats, budget: int) -> Any:
         """Equal shares, and then what is left for the best point if its check is unfinished."""
-        search.max_evals = min(budget // len(points), search.usual_budget) or 1
+        search.max_evals = min(budget // (2 * len(points) - 1), search.usual_budget) or 1
         threads = threads_for(search.functions, self.workers, len(points) * 100 * search.size**2, search.size)
         runs = search.run(points, threads if len(points) > 1 else 1)
         row, left = best_run(runs), budget - int(runs.nfev.sum())
@@ -199,9 +202,21 @@ class Exploration:
         self.nfev += int(runs.nfev.sum())
         return runs
 
-    def result(self, x: Any, value: float, status: int, compiled: bool, values: Floats, slack: Any) -> GlobalResult:
+    def result(
+        self, x: Any, value: float, status: int, compiled: bool, points: Any, values: Floats, slack: Any
+    ) -> GlobalResult:
         hits = int(np.count_nonzero(values <= value + slack + 1e-9 * abs(value))) if abs(value) < math.inf else 0
         values = self.sign * values
-        frozen(x, values)
-        details = self.nfev, self.name, self.seed, values, hits, self.sign, self.rounds, bool(self.options[state.MOVES])
+        frozen(x, points, values)
+        details = (
+            self.nfev,
+            self.name,
+            self.seed,
+            points,
+            values,
+            hits,
+            self.sign,
+            self.rounds,
+            bool(self.options[state.MOVES]),
+        )
         return GlobalResult(x, self.sign * float(value) + 0.0, Status(status), compiled, *details)

@@ -73,7 +73,7 @@ class Survey:
     def run(self, progress: bool | None) -> Optima:
         count, largest = _FIRST_ROUND, _LARGEST_ROUND if self.search.size <= 6 else _LARGEST_IN_MANY_DIMENSIONS
         with Bar(self.budget, "evaluations", progress) as bar:
-            while self.left > (12 * self.search.size + 40 if self.unexplored else 0):
+            while self.left > (12 * self.search.size + 40 + 0.02 * self.budget if self.unexplored else 0):
                 self._round(max(min(count, self.left // 8), 1))
                 count = min(2 * count, largest)
                 bar.show(self.budget - self.left)
@@ -117,7 +117,7 @@ class Survey:
         neighbours, distances = better_neighbours(places, ranked, order, _NEIGHBOURS, len(known))
         edge = count ** (-1.0 / max(int(np.sum(self.upper > self.lower)), 1))
         tests = np.where(distances < 1e-7, 0, np.minimum(1.0 + distances / edge, len(SHARES))).astype(np.int64)
-        affordable = np.cumsum(np.sum(tests * (neighbours >= 0), axis=1)) <= self.left // 2
+        affordable = np.cumsum(np.sum(tests * (neighbours >= 0), axis=1)) <= 0.9 * self.left
         order, neighbours = order[affordable], neighbours[affordable]
         distances, tests = distances[affordable], tests[affordable]
         slacks = 1e-14 * np.abs(values)

@@ -38,12 +38,13 @@ class Trace:
 class GlobalResult(Outcome):
     """``success`` says that ``x`` is a checked local optimum. No search can show that it is the global one.
 
-    ``chain_fun`` has the value that each chain reached, and ``hits`` counts those that agree with the best.
+    ``chain_x`` and ``chain_fun`` are where each chain ended, and ``hits`` counts those that agree with the best.
     """
 
     nfev: int
     method: str
     seed: int
+    chain_x: Any
     chain_fun: Floats
     hits: int
     _sign: float

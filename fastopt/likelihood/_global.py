@@ -1,0 +1,55 @@
+"""A global search of a likelihood, whose end points become further starts for the usual descent."""
+
+from typing import Any
+
+import numpy as np
+
+from .._compile.cache import load_pointer
+from .._compile.objective import Prepared
+from .._kernels import task
+from .._kernels.explore import blocks
+from .._kernels.status import BAD_DATA
+from .._report import quietly
+from ..optimize.explore import anneal, ant_colony, find_optima, genetic
+from ._problem import Problem
+from ._solve import Batch, Solutions
+from ._surface import Passes, Surface
+
+SEARCHES: dict[str, Any] = {search.__name__: search for search in (anneal, genetic, ant_colony, find_optima)}
+_REACH = 5.0  # An open side closes this many times a coefficient's size away, in standard units.
+_MOST_ENDS = 20
+
+
+def _cost(passes: Passes, n: int) -> Prepared:
+    """The negative log-likelihood, ready for a solver."""
+    memory = np.zeros(blocks.COUNT + 1)
+    passes[1].bind(passes[2], memory)
+    memory[blocks.COUNT] = n
+    return Prepared(load_pointer(blocks.with_count), memory, 1e-8 * n)
+
+
+def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: int) -> Solutions:
+    """The best of the ``usual`` solution and the descents. A regular optimum beats any other."""
+    if usual.status[0] == BAD_DATA or not problem.free:
+        return usual
+    surface, (lower, upper) = Surface(problem, batch, usual.frame[0], workers), problem.bounds
+    centre = usual.standard[0]
+    centre = np.where(problem.held | (usual.regular[0] & (np.abs(centre) < 1e6)), centre, np.clip(0.0, lower, upper))
+    reach = np.where(problem.held, 0.0, _REACH * np.maximum(np.abs(centre), 1.0))
+    reach[np.isfinite(upper - lower) & ~problem.held] = np.inf
+    box = np.c_[np.maximum(centre - reach, lower), np.minimum(centre + reach, upper)]
+    box[problem.held] = centre[problem.held, None]
+    with surface.passes() as passes:
+        search, cost = SEARCHES[problem.method], _cost(passes, surface.n)
+        options = {} if search is find_optima else {"chains": problem.starts, "polish": False}
+        with quietly():  # On one thread, because a pass may work in its context.
+            found = search(cost, box, seed=0, workers=1, progress=False, **options)
+        descend = surface.descender(passes, polish=2)
+        ends = found.x if search is find_optima else found.chain_x
+        solutions = [usual, *map(descend, ends[:_MOST_ENDS])]
+    best = max(
+        solutions, key=lambda each: (each.regular[0], each.success[0], np.nan_to_num(each.loglik[0], nan=-np.inf))
+    )
+    best = usual if usual.regular[0] and best.loglik[0] < usual.loglik[0] + 1e-7 else best
+    best.rows[0, task.RIVALS] = usual.rows[0, task.RIVALS] or best is not usual
+    return best
