@@ -15,6 +15,7 @@ RACES = (
     "curves",
     "global_search",
     "niching",
+    "extremes",
     "scaling",
     "startup",
     "lasso",

@@ -15,6 +15,7 @@ from .likelihood import (
     ManyFits,
     Model,
     ReturnLevel,
+    ReturnPeriod,
     compare,
     fit,
     fit_many,
@@ -72,6 +73,7 @@ __all__ = [
     "Model",
     "MultistartResult",
     "ReturnLevel",
+    "ReturnPeriod",
     "RootResult",
     "ScalarResult",
     "Status",
@@ -102,8 +104,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The regression, plotting and test-function packages load on first use."""
-    if name in ("linear", "plot", "problems"):
+    """The larger subpackages load on first use."""
+    if name in ("extremes", "linear", "plot", "problems"):
         return importlib.import_module(f".{name}", __name__)
     if name in __all__:
         return getattr(importlib.import_module(".linear", __name__), name)
@@ -111,4 +113,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "linear", "plot", "problems"]
+    return [*__all__, "__version__", "extremes", "linear", "plot", "problems"]

@@ -6,7 +6,7 @@ import html
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,3 +120,11 @@ class Tabular:
 
         body = "".join(f"<tr>{each('td', row)}</tr>" for row in rows)
         return f"{each('p', above)}<table><tr>{each('th', header)}</tr>{body}</table>{each('p', below)}"
+
+
+class Band(NamedTuple):
+    """A curve with its pointwise limits."""
+
+    estimate: Any
+    low: Any
+    high: Any

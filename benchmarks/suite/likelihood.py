@@ -63,3 +63,20 @@ class BootstrapMemory:
 
     def peakmem_ten_million_replicates(self):
         fo.fit("gev", gev_sample(30)).bootstrap(10_000_000, seed=1).confint()
+
+
+class Extremes:
+    def setup(self):
+        self.grid, self.daily = gev_grid(20_000), np.random.default_rng(0).gamma(0.4, 9.0, 50 * 365)
+        self.time_trend_grid()
+        self.time_point_process()
+        self.time_choose_threshold()
+
+    def time_trend_grid(self):
+        fo.fit_many("gev", self.grid, covariates={"loc": np.arange(self.grid.shape[1])})
+
+    def time_point_process(self):
+        fo.fit("point_process", self.daily, threshold=25, obs_per_year=365).return_level(100)
+
+    def time_choose_threshold(self):
+        fo.extremes.choose_threshold(self.daily, range(15, 35), seed=1)

@@ -4,8 +4,20 @@ import numpy as np
 
 from . import descent, rough
 from .guesses import FEATURES, Menu, guess, perturb
-from .jit import Pointer, inline, kernel, short_loops
-from .newton import PASSES, SAFEGUARDS, Likelihood, evaluate, hessian_of, point_size, rounding
+from .jit import Pointer, inline, kernel, out_of_line, short_loops
+from .newton import (
+    PASSES,
+    SAFEGUARDS,
+    Likelihood,
+    evaluate,
+    has,
+    hessian_of,
+    last_step,
+    newton,
+    point_size,
+    rounding,
+    value_at,
+)
 from .pointers import as_integers, call, copy, is_set, padded, shift
 from .samples import describe
 from .status import BOUNDARY, CONVERGED, FLAT, NOT_FINITE, STALLED, UNBOUNDED
@@ -19,10 +31,12 @@ from .task import (
     QUICK,
     RETRIES,
     RIVALS,
+    SCREENED,
     SIMPLEX,
     SLOPES,
     START,
     STARTS,
+    TAIL_SHAPE,
     USE_GUESS,
     Task,
     function,
@@ -34,6 +48,8 @@ ROUGH = 8  # Added to the status of an optimum that Newton steps must not polish
 
 _NOTHING, _FAILED, _RUNAWAY, _EDGE, _REGULAR = range(5)
 _TIE = 1e-7
+_RIVAL_REACH = 1.5  # How far below the best log-likelihood the profile may be, on the way to a better one.
+_VAGUE = 1.35  # Times the usual standard error. Set on simulated records with trends.
 
 
 @inline
@@ -86,6 +102,8 @@ def _search_stage(
                 for column in range(menu.columns):
                     describe(shift(task.data, column * padded(model.n)), model.n, shift(features, FEATURES * column))
             copy(task.guess if run == -3 else nested if run == -2 else task.moments, point, size)
+            for j in range(size if run >= -1 else 0):  # The stage without slopes.
+                point[j] = 0.0 if has(held & ~task.settings[HELD], j) else point[j]
             if run < 0:
                 ready = (wants(task, USE_GUESS) and not held & slopes, nested[size] < np.inf, wants(task, MOMENTS))[
                     run + 3
@@ -120,6 +138,41 @@ def _search_stage(
     return STALLED if rank == _NOTHING and nested[size] < np.inf else verdict
 
 
+@inline
+def _is_ordinary_tail(model: Likelihood, shape: float) -> bool:
+    return model.n >= max(30, model.size * (model.size + 4)) and -0.6 < shape < 0.9 and model.tally[SAFEGUARDS] <= 8
+
+
+@inline
+def _has_vague_shape(model: Likelihood, best: Pointer) -> bool:
+    """Whether its variance, the last of Newton's factors, is unusually large. A rival maximum makes it so."""
+    size, shape = model.size, best[model.size - 1]
+    return model.n * last_step(model)[size * (1 + size) - 1] > (_VAGUE * (0.8 + 0.45 * shape)) ** 2 and shape < 0.2
+
+
+@kernel
+def _try_short_tail(model: Likelihood, task: Task, best: Pointer, point: Pointer) -> None:
+    """An extreme-value fit's second maximum, where there is one, has a short tail that random starts seldom reach."""
+    out_of_line()
+    short_loops()
+    size, held = model.size, task.settings[HELD]
+    scale = size - 2
+    while has(task.settings[SLOPES], scale):
+        scale -= 1
+    copy(best, point, size)
+    point[size - 1] = -0.7
+    for _ in range(0 if has(held, scale) else 12):
+        is_feasible = value_at(model, point) < np.inf
+        point[scale] = 1.3 * point[scale] if model.lower[scale] == 0.0 else point[scale] + 0.26
+        if is_feasible:
+            newton(model, point, held | 1 << (size - 1), 0, 0.3)
+            is_close = point[size] < best[size] + _RIVAL_REACH
+            if is_close and newton(model, point, held, 0, 0.0) == CONVERGED and point[size] < best[size] - _TIE:
+                copy(point, best, point_size(size))
+                task.result[RIVALS] = 1.0
+            return
+
+
 @kernel
 def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
     """With covariates, the model without them is fitted first, and is one of the starts."""
@@ -130,13 +183,19 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
         return CONVERGED + ROUGH if evaluate(model, best, held) else NOT_FINITE
     nested, work = work, shift(work, point_size(size))
     nested[size], status = np.inf, NOT_FINITE
-    for stage in range(0 if wants(task, QUICK) else 1, 3):
+    screened = wants(task, SCREENED) and wants(task, TAIL_SHAPE)
+    for stage in range(0 if wants(task, QUICK) or screened else 1, 3):
         if stage == 1 and not slopes:
             continue
         model.tally[PASSES] = model.tally[SAFEGUARDS] = 0
         runs, most = (settings[STARTS], settings[RETRIES]) if stage else (1, 0)
         status = _search_stage(model, task, held | slopes if stage == 1 else held, runs, most, nested, best, work)
         ordinary = model.tally[SAFEGUARDS] <= 4 and model.tally[PASSES] <= 20 and model.n >= 5 * size
+        if stage == 0 and screened:
+            ordinary = status == CONVERGED and _is_ordinary_tail(model, best[size - 1])
+        is_due = stage == 2 or (stage == 0 and screened and ordinary and _has_vague_shape(model, best))
+        if is_due and status == CONVERGED and wants(task, TAIL_SHAPE) and not wants(task, PREPARED):
+            _try_short_tail(model, task, best, work)
         if stage == 0 and ordinary and status in (CONVERGED, BOUNDARY):
             break
         if stage == 1 and CONVERGED <= status & (ROUGH - 1) <= FLAT:

@@ -50,6 +50,7 @@ from .task import (
     Task,
     function,
 )
+from .vectors import assign
 
 _EXACT_NOISE = 1e-11
 
@@ -69,6 +70,18 @@ def _copy_columns(
     for j in range(skip, len(columns)):
         source, target = shift(pointer(columns), j * columns.shape[1] + first), shift(data, j * padded(n))
         standardise(source, target, n, centre if j < measured else 0.0, spread if j < measured else 1.0)
+
+
+@kernel
+def _copy_design(design: ReadMatrix, values: Pointer, n: int, data: Pointer) -> None:
+    """The rows at which ``values`` are present."""
+    for j in range(len(design)):
+        source, target, kept = shift(pointer(design), j * design.shape[1]), shift(data, (j + 1) * padded(n)), 0
+        if n == design.shape[1]:
+            assign(source, target, n)
+        for i in range(design.shape[1] if n < design.shape[1] else 0):
+            target[min(kept, n - 1)] = source[i] if kept < n else target[n - 1]
+            kept += values[i] == values[i]
 
 
 @inline
@@ -118,6 +131,7 @@ def fit_block(
     settings: IntVector,
     columns: ReadMatrix,
     offsets: IntVector,
+    design: ReadMatrix,
     guesses: ReadMatrix,
     key0: Word,
     key1: Word,
@@ -130,7 +144,8 @@ def fit_block(
 ) -> None:
     """A fit for each row of ``results``, to the data between two ``offsets``, or to draws with the same design.
 
-    ``offsets`` and ``guesses`` may serve all tasks at once. Only a lone column may have missing values.
+    ``offsets`` and ``guesses`` may serve all tasks at once. Only a lone column may have missing values, and
+    it may have covariates in a ``design`` that all samples share.
     """
     size, options, handles = table.shape[1], settings[OPTIONS], pointer(functions)
     guess = shift(pointer(work), TALLY_SIZE)
@@ -173,6 +188,7 @@ def fit_block(
             centre, spread = result[CENTRE], result[SPREAD] = choose_frame(source, n, settings[FRAME], least, largest)
             standardise(source, data, n, centre, spread)
             _copy_columns(columns, first, n, data, 1, settings[MEASURED], centre, spread)
+            _copy_design(design, shift(pointer(columns), first), n, data)
             largest = (largest - centre) / spread
             for j in range(size):
                 start[j] = 0.0

@@ -31,6 +31,7 @@ AVERAGED = 256  # The Hessian is averaged over the kinks of the likelihood.
 NOISY = 512  # The derivatives are finite differences.
 NEEDS_SPREAD = 1024
 NEEDS_ALL = 2048  # A missing value is bad data.
+TAIL_SHAPE = 4096  # The last parameter is a free extreme-value shape, without covariates.
 
 # A row of results has these, then the estimates, and if there is room their standard form and what ``invert`` gives.
 LOGLIK, COUNT, CENTRE, SPREAD, RIVALS, NULL = range(6)

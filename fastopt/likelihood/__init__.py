@@ -5,7 +5,7 @@ from ._fit import fit
 from ._inference import BootstrapTest, Comparison, compare, goodness_of_fit, lr_test
 from ._many import ManyFits, fit_many
 from ._model import Model, model
-from ._quantities import Interval, ReturnLevel
+from ._quantities import Interval, ReturnLevel, ReturnPeriod
 from ._result import Fit
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "ManyFits",
     "Model",
     "ReturnLevel",
+    "ReturnPeriod",
     "compare",
     "fit",
     "fit_many",

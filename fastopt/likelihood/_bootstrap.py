@@ -13,7 +13,8 @@ from .._checks import check_choice, check_number
 from .._kernels import task
 from .._kernels.status import Status
 from .._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn, warn_of_failures
-from ._quantities import Interval, Quantity, ReturnLevel, read_quantity, return_levels
+from ._process import EXPOSURE
+from ._quantities import Interval, Quantity, ReturnLevel, ReturnPeriod, log_periods, read_quantity, return_levels
 from ._record import Record
 from ._replicates import Run, fit_from, in_blocks, refit
 from ._sample import Floats, Samples, column_of, counts_of, spoil_one_sided
@@ -91,6 +92,13 @@ class Bootstrap(Tabular):
         periods, quantities = return_levels(self._record, period, at)
         return ReturnLevel.of(periods, self._intervals(quantities, level, method))
 
+    def return_period(
+        self, value: ArrayLike, *, level: float = 0.95, method: str = "percentile", at: Mapping[str, Any] | None = None
+    ) -> ReturnPeriod:
+        """The inverse of ``return_level``. Every method works on the period's logarithm."""
+        values, quantities = log_periods(self._record, value, at)
+        return ReturnPeriod.of(values, self._intervals(quantities, level, method))
+
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each replicate."""
         import pandas
@@ -133,7 +141,7 @@ class Bootstrap(Tabular):
         values, filled = np.empty(np.count_nonzero(success)), 0
         for first in range(0, len(self), _CHUNK):
             kept = success[first : first + _CHUNK]
-            rates = 1.0 if quantity.probability is None else self._rates(range(first, first + len(kept)))
+            rates = self._rates(range(first, first + len(kept))) if quantity.uses_rate else 1.0
             chunk = quantity.of(self._estimates[:, first : first + _CHUNK], rates)[kept]
             values[filled : filled + len(chunk)] = chunk
             filled += len(chunk)
@@ -199,11 +207,14 @@ class Bootstrap(Tabular):
     @cached_property
     def _jackknife(self) -> tuple[Floats, Floats]:
         """Estimates with one observation, or one of many groups, left out; and how many observations give each."""
-        problem, columns, n = self._record.problem, self._record.columns, self._record.n
+        problem, columns, n = self._record.problem, self._record.columns, self._record.observed
         count, weights = min(n, _JACKKNIFE_GROUPS), counts_of(problem, columns)
         # Groups are runs where the order matters, and random otherwise, since the data may be sorted.
         order = np.arange(n) if problem.family.whole_sample or count == n else np.random.default_rng(0).permutation(n)
         groups, estimates = order * count // n, np.empty((problem.size, count))
+        if problem.structure.process:  # Only points are left out.
+            groups, own = np.full(columns.shape[1], -1), groups
+            groups[columns[EXPOSURE] == 0.0] = own
         counted = weights is not None and count == n
 
         def job(tasks: range, solver: Solver) -> None:
@@ -216,7 +227,7 @@ class Bootstrap(Tabular):
             block = fit_from(solver, samples, self._original.estimates, task.QUICK, in_full=False, polish=1)
             estimates[:, tasks.start : tasks.stop] = block.estimates.T
 
-        in_blocks([problem], job, self._run._replace(count=count), n, "fits")
+        in_blocks([problem], job, self._run._replace(count=count), columns.shape[1], "fits")
         return estimates, weights if counted else np.ones(count)
 
 

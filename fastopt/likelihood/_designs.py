@@ -8,6 +8,7 @@ import numpy as np
 
 from .._checks import as_floats
 from ._problem import Problem
+from ._process import PointDraws
 from ._record import Record
 from ._sample import Floats, Samples, column_of, counts_of, limits_of, spoil_one_sided, within_truncation
 from ._structure import INTERVAL
@@ -117,6 +118,21 @@ class Simulation:
             sample[list(drawn.values())] = result
         if len(columns) > 1:
             columns[0, ~np.isfinite(columns[: len(family.columns)]).all(axis=0)] = np.inf
+
+
+class ProcessDraws(PointDraws):
+    def draw(self, rng: np.random.Generator, count: int) -> Samples:
+        return Samples(*self.rows(rng, count))
+
+
+Source = Resampling | Simulation | ProcessDraws
+
+
+def source_of(record: Record, coefficients: Floats | None) -> Source:
+    """Of simulated samples or, without ``coefficients``, of resampled ones."""
+    if record.problem.structure.process:
+        return ProcessDraws(record.problem, record.columns, coefficients)
+    return Resampling(record) if coefficients is None else Simulation(record, coefficients)
 
 
 def truncation_limits(problem: Problem, columns: Floats) -> Floats:

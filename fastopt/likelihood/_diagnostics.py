@@ -22,7 +22,12 @@ def has_one_distribution(fit: Fit) -> bool:
     if problem.family.whole_sample:
         raise ValueError("a whole-sample model has no distribution for a single observation")
     others = columns[1 : len(columns) - problem.structure.weighted]
-    return not (problem.structure.censoring or problem.has_covariates or (others != others[:, :1]).any())
+    return not (
+        problem.structure.process
+        or problem.structure.censoring
+        or problem.has_covariates
+        or (others != others[:, :1]).any()
+    )
 
 
 def weights_of(fit: Fit) -> tuple[Floats, Floats | None]:

@@ -371,11 +371,24 @@ GPD = Family(
     extreme_helpers=(extreme_starts.gpd_start, extreme_starts.gpd_widen, extreme_starts.gpd_edge),
 )
 
+
+def _log_intensity(x: Any, loc: Any, scale: Any, shape: Any) -> Any:
+    return -np.log(scale) - (1 + shape) * log1p_ratio(shape, (x - loc) / scale)
+
+
+def _rate_above(x: Any, loc: Any, scale: Any, shape: Any) -> Any:
+    z = (x - loc) / scale
+    return np.where((shape * z <= -1.0) & (z > 0.0), 0.0, np.exp(-log1p_ratio(shape, z)))
+
+
+# Its parameters, quantiles and form in SciPy are those of the annual maximum.
+POINT_PROCESS = replace(GEV, name="point_process", log_density=_log_intensity, log_tails=None, rate_above=_rate_above)
+
 FAMILIES = {
     family.name: family
     for family in (
         *(NORMAL, LAPLACE, LOGISTIC, GUMBEL, LOGNORMAL, EXPONENTIAL, GAMMA, WEIBULL, STUDENT_T, BETA),
-        *(POISSON, NEGATIVE_BINOMIAL, BINOMIAL, GEV, GPD),
+        *(POISSON, NEGATIVE_BINOMIAL, BINOMIAL, GEV, GPD, POINT_PROCESS),
     )
 }
 

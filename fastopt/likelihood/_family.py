@@ -58,6 +58,7 @@ class Family:
     orthogonal: "tuple[Family, Function, Function] | None" = None
     closed_form: Function | None = None  # A kernel, for a likelihood with kinks.
     extreme_helpers: tuple[Function, ...] = ()  # The start, widen and edge kernels.
+    rate_above: Function | None = None  # Of a point process, in which ``log_density`` is the intensity's logarithm.
     whole_sample: bool = False
     model: Any = None  # The user's, for its simulator and other late additions.
 

@@ -14,7 +14,7 @@ from .._report import warn
 from .._run.blocks import resolve_workers, run_interruptibly
 from ._family import Family
 from ._global import SEARCHES, search_globally
-from ._inputs import Options, check_threshold, read_family, read_inputs, read_start
+from ._inputs import Options, check_threshold, read_family, read_inputs, read_start, read_tail
 from ._problem import Problem
 from ._record import Record
 from ._result import Fit
@@ -40,8 +40,10 @@ def fit(
     left_censored: ArrayLike | None = None,
     interval_end: ArrayLike | None = None,
     truncation: tuple[Any, Any] | None = None,
-    threshold: float | None = None,
+    threshold: ArrayLike | None = None,
     obs_per_year: float | None = None,
+    tail: str = "upper",
+    shape_prior: str | tuple[float, float] | None = None,
     fixed: dict[str, float] | None = None,
     start: Any = None,
     starts: int | None = None,
@@ -70,9 +72,14 @@ def fit(
     truncation
         ``(low, high)``, the range outside which a value would not have been seen: numbers, arrays or None.
     threshold
-        Fit the GPD to the excesses of the values above it. Without one, the data are the excesses.
+        Fit the GPD to the excesses of the values above it. Without one, the data are the excesses. A point
+        process needs one, which may have a value for each observation.
     obs_per_year
-        How many values of ``data`` make a year. GPD return levels need it; otherwise it is 1 by default.
+        How many values of ``data`` make a year. GPD return levels and the point process need it; otherwise it is 1.
+    tail
+        ``"lower"`` fits an extreme-value family to the negated data. The threshold and levels keep the data's sign.
+    shape_prior
+        For short records: ``"geophysical"``, a beta on (-0.5, 0.5), or the mean and deviation of a normal prior.
     fixed
         Values for the parameters or slopes that are not to be estimated.
     start, starts
@@ -86,9 +93,10 @@ def fit(
     Warns with ``ConvergenceWarning`` unless the result's ``success`` is true.
     """
     chosen = read_family(family)
-    check_threshold(chosen, threshold)
-    threshold = None if threshold is None else check_number("threshold", threshold)
-    obs_per_year = None if obs_per_year is None else check_number("obs_per_year", obs_per_year, above=0.0)
+    obs_per_year, is_process = check_threshold(chosen, threshold, obs_per_year), chosen.rate_above is not None
+    if threshold is not None and not is_process and np.ndim(threshold):
+        raise ValueError("a threshold that varies needs the 'point_process' family; or give the GPD the excesses")
+    level = None if threshold is None or is_process else check_number("threshold", threshold)
     workers = None if workers is None else resolve_workers(workers)
     options = (
         covariates,
@@ -102,16 +110,21 @@ def fit(
         fixed,
         starts,
         method,
+        shape_prior,
     )
 
-    if chosen.model is None and threshold is None and all(map(operator.is_, options, _NO_OPTIONS)):
+    sign = 1.0
+    if chosen.model is None and threshold is None and tail == "upper" and all(map(operator.is_, options, _NO_OPTIONS)):
         problem, name, given = _plain_problem(chosen), "data", read_one("data", data)
         samples, present = Samples(np.ascontiguousarray(given)[None], np.array([0, len(given)])), None
     else:
         problem, inputs = read_inputs(chosen, data, Options(*options))
-        inputs = read_aligned(inputs)
+        inputs = read_aligned(inputs._replace(extras=inputs.extras | ({"threshold": threshold} if is_process else {})))
+        if (sign := read_tail(tail, problem)) < 0.0:
+            inputs, level = inputs._replace(observed={"data": -inputs.observed["data"]}), level and -level
         name, given = next(iter(inputs.observed.items()))
-        samples = assemble(problem, inputs, np.array([0, len(given)]), threshold, strict=True)
+        levels = sign * inputs.extras.pop("threshold") if is_process else level
+        samples = assemble(problem, inputs, np.array([0, len(given)]), levels, obs_per_year, strict=True)
         present = len(given) - int(np.isnan(list(inputs.observed.values())).any(axis=0).sum())
 
     batch = condition(problem, samples)
@@ -120,7 +133,7 @@ def fit(
     if problem.method in SEARCHES:
         solution = search_globally(problem, batch, solution, workers or resolve_workers(None))
     if solution.status[0] == BAD_DATA:
-        explain_bad_data(problem, name, given, samples.columns, threshold)
+        explain_bad_data(problem, name, given, samples.columns, level, sign)
 
     # A copy would take longer than the whole of such a fit, so later uses check that the sums still hold.
     borrowed = surface if surface and len(samples.columns) == 1 and problem.likelihood.is_sufficient else None
@@ -128,7 +141,7 @@ def fit(
     n = int(solution.rows[0, task.COUNT])
     present = n if present is None else present
     result = Fit(
-        Record(problem, columns, n, present, len(given) - present, threshold, obs_per_year, borrowed), solution
+        Record(problem, columns, n, present, len(given) - present, level, obs_per_year, borrowed, sign), solution
     )
     if not result.success:
         warn(f"{result.status}: {result.message}")
@@ -181,7 +194,7 @@ def _search_long(
 ) -> tuple[Solutions, Surface] | None:
     """Search a subsample, then descend from there on all the data. None if that gives no regular optimum."""
     n, family = batch.columns.shape[1], problem.family
-    if n < _LONG_SAMPLE or family.whole_sample or problem.has_closed_form:
+    if n < _LONG_SAMPLE or family.whole_sample or problem.has_closed_form or problem.structure.process:
         return None
     for size in (256,) if problem.likelihood.is_sufficient and problem.runs == 1 else _PILOTS:
         if size > n // 2:

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._kernels import task
 from .._report import Tabular, frozen, warn
-from ._designs import Simulation, truncation_limits, with_counts_repeated
+from ._designs import source_of, truncation_limits, with_counts_repeated
+from ._process import EXPOSURE, point_residuals
 from ._record import Record
 from ._replicates import Run, fit_from, on_draws
 from ._result import Fit
@@ -72,6 +73,9 @@ def _check_fits(fits: Mapping[str, Any]) -> None:
 
 
 def _observations(record: Record) -> list[Any]:
+    if record.problem.structure.process:
+        exposures = record.columns[EXPOSURE]
+        return [np.float32(exposures.sum()), np.sort(record.columns[:EXPOSURE, exposures == 0.0])]
     return [record.total_weight, *np.sort(limits_of(record.problem, record.columns), axis=1)]
 
 
@@ -96,18 +100,22 @@ def lr_test(
     inner, outer = null._record.problem, full._record.problem
     shared = len(inner.family.columns) + len(inner.structure.extras)
     alike = len(inner.family.columns) == len(outer.family.columns) and inner.structure[2:] == outer.structure[2:]
-    if not (alike and np.array_equal(null._record.columns[:shared], full._record.columns[:shared])):
+    record = _on_rows_of(null._record, full._record) if alike and inner.structure.process else null._record
+    if not (alike and np.array_equal(record.columns[:shared], full._record.columns[:shared])):
         raise ValueError(
             "null and full must have the same data columns, censoring, truncation and weights, in one order"
         )
     statistic = 2.0 * (full.loglik - null.loglik)
     if statistic < -_TIE * (1.0 + 1e-6 * abs(full.loglik)):
         raise ValueError("null fits better than full, so it is not a special case of it: are they the wrong way round?")
-    source, statistics = Simulation(null._record, null._solution.estimates[0]), np.empty(run.count)
+    source, statistics = source_of(record, null._solution.estimates[0]), np.empty(run.count)
     covariates = with_counts_repeated(outer, full._record.design)[shared:]
 
     def job(tasks: range, samples: Samples, rng: Any, *solvers: Solver) -> None:
-        wider = samples._replace(columns=np.concatenate([samples.columns[:shared], np.tile(covariates, len(tasks))]))
+        width = len(null._record.given)
+        varying = samples.columns[width:] if inner.structure.process else np.tile(covariates, len(tasks))
+        wider = samples._replace(columns=np.concatenate([samples.columns[:shared], varying]))
+        samples = samples._replace(columns=samples.columns[:width])
         low, high = (
             fit_from(solver, own, fit._solution.estimates, task.SCREENED, in_full=False).supremum
             for solver, own, fit in zip(solvers, (samples, wider), (null, full), strict=True)
@@ -120,12 +128,24 @@ def lr_test(
     return _conclude("Likelihood-ratio", max(statistic, 0.0), statistics, run)
 
 
+def _on_rows_of(null: Record, full: Record) -> Record:
+    """A point process on the finer stretches of a wider one, with that one's covariates carried after its own."""
+    shared = 1 + len(full.problem.structure.extras)
+    own, wider = ([name for name in each.problem.names if "." in name] for each in (null, full))
+    for name in set(own) - set(wider):
+        raise ValueError(f"null has the slope {name!r}, which full lacks")
+    rows = [*range(shared), *(shared + wider.index(name) for name in own), *range(shared, len(full.given))]
+    return null._replace(given=full.columns[rows], n=full.n)
+
+
 def uniform_residuals(record: Record, columns: Floats, coefficients: Any, rng: np.random.Generator) -> Floats:
     """The fitted distribution function at each observation, which is uniform if the model is right.
 
     A censored or discrete value gets a random point of its range (Dunn and Smyth, 1996).
     """
     problem, family = record.problem, record.problem.family
+    if problem.structure.process:
+        return point_residuals(problem, columns, coefficients)
     values = record.family_values(columns, coefficients)
     if family.model is not None:
         if "cdf" not in family.model.additions:
@@ -165,12 +185,19 @@ def goodness_of_fit(
 
     def job(tasks: range, samples: Samples, rng: Any, solver: Solver) -> None:
         refits = fit_from(solver, samples, estimates, task.SCREENED, in_full=False).estimates
+        if record.problem.structure.process:  # The replicates differ in length.
+            for number, own, found in zip(
+                tasks, np.split(samples.columns, samples.offsets[1:-1], 1), refits, strict=True
+            ):
+                usable = np.isfinite(found).all()
+                statistics[number] = _anderson_darling(uniform_residuals(record, own, found, rng)) if usable else np.nan
+            return
         columns = samples.columns.reshape(len(samples.columns), len(tasks), -1)
         with np.errstate(all="ignore"):
             uniform = uniform_residuals(record, columns, refits.T[:, :, None], rng)
         statistics[tasks.start : tasks.stop] = _anderson_darling(uniform)
 
-    on_draws([record.problem], Simulation(record, estimates[0]), job, run)
+    on_draws([record.problem], source_of(record, estimates[0]), job, run)
     return _conclude("Anderson-Darling", float(observed), statistics, run)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats, check_choice, check_count, check_number
-from ._families import BINOMIAL, FAMILIES, GPD
+from ._families import BINOMIAL, FAMILIES, GPD, POINT_PROCESS
 from ._family import Family, Parameter
 from ._model import Model
 from ._problem import MAX_COEFFICIENTS, MAX_STARTS, Problem, pose
@@ -29,6 +29,7 @@ class Options(NamedTuple):
     fixed: Any = None
     starts: Any = None
     method: Any = None
+    shape_prior: Any = None
 
 
 class Inputs(NamedTuple):
@@ -47,9 +48,37 @@ def read_family(family: Any) -> Family:
     return FAMILIES[check_choice("family", family, FAMILIES)]
 
 
-def check_threshold(family: Family, threshold: Any) -> None:
-    if threshold is not None and family is not GPD:
-        raise ValueError(f"threshold applies to the 'gpd' family, not to {family.name!r}")
+def check_threshold(family: Family, threshold: Any, obs_per_year: Any) -> float | None:
+    """Returns ``obs_per_year``, checked."""
+    if family is POINT_PROCESS and (threshold is None or obs_per_year is None):
+        raise ValueError("the 'point_process' family needs a threshold, and obs_per_year")
+    if threshold is not None and family not in (GPD, POINT_PROCESS):
+        raise ValueError(f"threshold applies to the 'gpd' and 'point_process' families, not to {family.name!r}")
+    return None if obs_per_year is None else check_number("obs_per_year", obs_per_year, above=0.0)
+
+
+def read_tail(tail: Any, problem: Problem | None = None) -> float:
+    """The sign that makes it an upper tail."""
+    if tail == "upper" or check_choice("tail", tail, ("upper", "lower")) == "upper":
+        return 1.0
+    if problem and not (problem.family.extreme_helpers or problem.family is FAMILIES["gumbel"]):
+        raise ValueError(f"tail applies to the extreme-value families, not to {problem.family.name!r}")
+    if problem and (problem.structure.censoring or problem.structure.truncation):
+        raise ValueError("a lower tail cannot be censored or truncated: negate the data and the limits yourself")
+    return -1.0
+
+
+def _read_prior(family: Family, prior: Any, shape_varies: bool) -> tuple[float, ...] | None:
+    if prior is None:
+        return None
+    if not family.extreme_helpers or shape_varies:
+        raise ValueError("shape_prior applies to a GEV, GPD or point process whose shape has no covariates")
+    if isinstance(prior, str):
+        check_choice("shape_prior", prior, ("geophysical",))
+        return ()
+    if np.shape(prior) != (2,):
+        raise ValueError('shape_prior must be "geophysical", or the mean and standard deviation of a normal prior')
+    return check_number("shape_prior[0]", prior[0]), check_number("shape_prior[1]", prior[1], above=0.0)
 
 
 def read_inputs(family: Family, data: Any, options: Options, *, many: bool = False) -> tuple[Problem, Inputs]:
@@ -73,7 +102,8 @@ def read_inputs(family: Family, data: Any, options: Options, *, many: bool = Fal
         INTERVAL if extras.keys() & {"left_censored", "interval_end"} else RIGHT if "censored" in extras else None
     )
     truncation = tuple(side for side, name in _SIDES.items() if name in extras)
-    structure = Structure(tuple(links), tuple(slopes), censoring, truncation, "weights" in extras)
+    kind = "weights" in extras, family is POINT_PROCESS, _read_prior(family, options.shape_prior, slopes[-1] > 0)
+    structure = Structure(tuple(links), tuple(slopes), censoring, truncation, *kind)
     starts = None if options.starts is None else check_count("starts", options.starts, most=MAX_STARTS)
     method = "newton" if options.method is None else check_choice("method", options.method, METHODS)
     problem = pose(family, structure, tuple(names), (), starts, method)
@@ -160,9 +190,13 @@ def _read_extras(family: Family, options: Options) -> dict[str, Any]:
     extras = {name: value for name, value in extras.items() if value is not None}
     if extras and family.log_tails is None:
         name = next(iter(extras)).partition("[")[0]
+        if family is POINT_PROCESS:
+            raise ValueError(f"the 'point_process' family takes no {name}")
         advice = ": give the model a column for it, and use np.where" if family.model else ""
         raise ValueError(f"{name} applies to the built-in continuous families, not to {family.name!r}{advice}")
     if options.weights is not None:
+        if family is POINT_PROCESS:
+            raise ValueError("the 'point_process' family takes no weights")
         if family.whole_sample:
             raise ValueError("weights need a sum of independent terms: give a whole-sample model a column for them")
         extras["weights"] = options.weights

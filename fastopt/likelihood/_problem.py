@@ -80,6 +80,11 @@ class Problem:
         return self.is_plain and bool(self.family.extreme_helpers) and self.starts is None
 
     @cached_property
+    def has_tail_shape(self) -> bool:
+        varies = self.structure.slopes[-1] or self.structure.truncation
+        return bool(self.family.extreme_helpers) and not (varies or self.held[-1])
+
+    @cached_property
     def has_closed_form(self) -> bool:
         return self.is_plain and self.family.closed_form is not None
 
@@ -126,7 +131,7 @@ class Problem:
 
     @cached_property
     def simulates_itself(self) -> bool:
-        return self.family.upper_quantile is not None and not self.structure.extras
+        return self.family.upper_quantile is not None and self.structure.extras in ((), ("share",))
 
     @cached_property
     def simulating_functions(self) -> NDArray[np.float64]:
@@ -195,6 +200,7 @@ class Problem:
             task.AVERAGED: family.closed_form is not None,
             task.NOISY | task.NEEDS_ALL: family.whole_sample,
             task.NEEDS_SPREAD: self.needs_spread,
+            task.TAIL_SHAPE: self.has_tail_shape,
         }
         settings = np.zeros(task.SETTINGS, np.int64)
         settings[task.OPTIONS] = sum(option for option, wanted in options.items() if wanted)

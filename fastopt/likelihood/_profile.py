@@ -15,10 +15,11 @@ from .._compile.whole_sample import set_up_differences
 from .._kernels import callback, differences, penalty, task
 from .._kernels.newton import FAR
 from .._kernels.status import CONVERGED, UNBOUNDED
-from .._report import warn
+from .._report import quietly, warn
 from .._run.blocks import resolve_workers
+from ..optimize import find_root
 from ._problem import Problem
-from ._quantities import Quantity
+from ._quantities import Quantity, level_formula
 from ._record import Record
 from ._sample import Floats, Samples
 from ._solve import Solutions, condition, to_user
@@ -30,6 +31,7 @@ _MAX_IMPROVEMENTS = 5
 _FARTHEST = 1e14  # First steps, beyond which an end is taken to be infinite.
 _FARTHEST_LEVEL = 1e7  # The same along a ridge, where rounding would soon look like a fall.
 _BETTER = 1e-6
+_LOG_LOGS = -15.0, 3.5  # Of periods over the shortest: from as good as that one, to 1e14 times it.
 
 
 class _Target(NamedTuple):
@@ -106,6 +108,31 @@ class Profiler:
             low, high = (float(bound) if math.isclose(end, bound, rel_tol=1e-10) else end for end in (low, high))
         return (high, low) if report(2.0) < report(1.0) else (low, high)
 
+    def log_periods(self, value: float, estimate: float, columns: Any, root: float) -> tuple[float, float]:
+        """The periods whose intervals for the level end at ``value``. The period itself can be infinite."""
+        record = self.record
+        shortest = -math.log(record.per_year * record.rate)
+
+        def miss(log_log: float, side: int) -> float:
+            ends = self.ends(level_formula(record, math.exp(shortest + math.exp(log_log)), columns), root)
+            return math.atan(
+                record.sign * (ends[side if record.sign > 0.0 else 1 - side] - value) / self.best.frame[0, 1]
+            )
+
+        def crossing(side: int, outward: float) -> float:
+            inner = min(max(math.log(max(estimate - shortest, 1e-300)), _LOG_LOGS[0]), _LOG_LOGS[1])
+            while (found := miss(inner, side) * outward) < 0.0:
+                outer = min(max(inner + 0.3 * outward, _LOG_LOGS[0]), _LOG_LOGS[1])
+                if outer == inner:
+                    break
+                if miss(outer, side) * outward >= 0.0:
+                    return shortest + math.exp(find_root(miss, (inner, outer), args=(side,), xtol=1e-7).x)
+                inner = outer
+            return math.nan if math.isnan(found) else math.inf if inner == _LOG_LOGS[1] else shortest + math.exp(inner)
+
+        with quietly():
+            return crossing(1, -1.0), crossing(0, 1.0)
+
     def curve(self, quantity: Quantity, root: float, count: int) -> tuple[Floats, Floats]:
         """Values of the quantity, out to a given root of the deviance, and their profile log-likelihoods."""
         self.ends(quantity, root)  # So that no better optimum is left to be met.
@@ -158,7 +185,9 @@ class Profiler:
             row = np.concatenate([[1.0, *(quantity.columns[i] for i in p.columns)] for p in problem.predictors])
             centre, spread = best.rows[0, task.CENTRE] + (self.record.threshold or 0.0), best.rows[0, task.SPREAD]
             return _Target(
-                _traced(problem, None), np.r_[row @ maps, quantity.probability], lambda g: centre + spread * g
+                _traced(problem, None),
+                np.r_[row @ maps, quantity.probability],
+                lambda g: self.record.sign * (centre + spread * g),
             )
 
         def value(x: Floats) -> Any:

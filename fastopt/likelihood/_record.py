@@ -7,6 +7,7 @@ import numpy as np
 
 from .._checks import as_floats
 from ._problem import Problem
+from ._process import EXPOSURE
 from ._sample import Floats, Samples, column_of
 from ._solve import Batch
 from ._structure import natural_values
@@ -27,6 +28,17 @@ class Record(NamedTuple):
     threshold: float | None
     obs_per_year: float | None
     borrowed: Surface | None = None
+    sign: float = 1.0  # For a lower tail, the data and the threshold are held negated.
+
+    @property
+    def observed(self) -> int:
+        """The observations among the ``n`` rows."""
+        return int(np.count_nonzero(self.given[EXPOSURE] == 0.0)) if self.problem.structure.process else self.n
+
+    @property
+    def per_year(self) -> float:
+        """Draws from the family's distribution. That of a point process is the annual maximum's."""
+        return 1.0 if self.problem.structure.process else self.obs_per_year or 1.0
 
     @property
     def rate(self) -> float:
@@ -49,7 +61,7 @@ class Record(NamedTuple):
     @property
     def total_weight(self) -> float:
         weights = column_of(self.problem, self.given, "weights")
-        return self.n if weights is None else float(weights.sum())
+        return self.observed if weights is None else float(weights.sum())
 
     def columns_at(self, at: Mapping[str, Any] | None) -> list[Any]:
         """Stand-ins for the columns, with the covariates and trials that ``at`` names. The others are None."""

@@ -11,7 +11,7 @@ from .._kernels import task
 from .._kernels.status import BAD_DATA, BOUNDARY, CONVERGED
 from .._run.blocks import check_progress, resolve_workers, run_interruptibly, run_tasks
 from .._run.seeds import philox_key, resolve_seed
-from ._designs import Resampling, Simulation
+from ._designs import Simulation, Source, source_of
 from ._problem import Problem
 from ._record import Record
 from ._sample import Floats, Samples
@@ -61,7 +61,7 @@ def in_blocks(
     )
 
 
-def on_draws(problems: list[Problem], source: Resampling | Simulation, job: Callable[..., None], run: Run) -> None:
+def on_draws(problems: list[Problem], source: Source, job: Callable[..., None], run: Run) -> None:
     """Call ``job(tasks, samples, generator, *solvers)``. Each fixed block of tasks has its own generator."""
     grain = min(max(_BLOCK_VALUES // source.n, 1), 256)
 
@@ -97,7 +97,7 @@ def has_one_optimum(pilot: Solutions) -> bool:
     return bool(regular.any() and (regular | (pilot.status == BAD_DATA)).all() and not pilot.rows[:, task.RIVALS].any())
 
 
-def _one_start_is_enough(problem: Problem, source: Resampling | Simulation, truth: Floats, seed: int) -> bool:
+def _one_start_is_enough(problem: Problem, source: Source, truth: Floats, seed: int) -> bool:
     if problem.runs == 1 or problem.starts is not None:
         return problem.runs == 1
     samples = source.draw(np.random.default_rng([seed, 3]), min(max(4 * _BLOCK_VALUES // source.n, 2), _PILOT))
@@ -116,8 +116,8 @@ def refit(
 ) -> None:
     """Fit bootstrap replicates, and hand each block of them to ``keep``."""
     problem, truth = record.problem, coefficients[None]
-    source = Resampling(record) if kind == "resample" else Simulation(record, coefficients)
-    if problem.is_extreme:
+    source = source_of(record, None if kind == "resample" else coefficients)
+    if problem.has_tail_shape and problem.starts is None:
         options = task.SCREENED if kind == "resample" else task.QUICK
     else:
         options = task.QUICK if _one_start_is_enough(problem, source, truth, run.seed) else 0
@@ -125,7 +125,7 @@ def refit(
     def from_samples(tasks: range, samples: Samples, rng: Any, solver: Solver) -> None:
         keep(tasks, fit_from(solver, samples, truth, options, in_full=in_full))
 
-    if kind == "resample" or not problem.simulates_itself:
+    if not (isinstance(source, Simulation) and problem.simulates_itself):
         return on_draws([problem], source, from_samples, run)
     batch, key = condition(problem, Samples.of_equal_size(source.columns)), philox_key(run.seed)
     guess = from_user(problem, batch.maps, truth)

@@ -2,23 +2,32 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats, check_choice, check_count, check_number
+from .._checks import as_floats, check_choice, check_count
 from .._kernels import task
 from .._kernels.status import Status
 from .._report import Tabular, warn
 from .._run.seeds import resolve_seed
 from ._bootstrap import Bootstrap, run_bootstrap
 from ._designs import Simulation
+from ._process import THRESHOLD, VALUE, PointDraws
 from ._profile import Profiler
-from ._quantities import Interval, Quantity, ReturnLevel, read_quantity, return_levels
+from ._quantities import (
+    Interval,
+    Quantity,
+    ReturnLevel,
+    ReturnPeriod,
+    log_periods,
+    normal_quantile,
+    read_quantity,
+    return_levels,
+)
 from ._record import Record
 from ._replicates import Run
 from ._sample import MAX_OBSERVATIONS, Floats
@@ -82,7 +91,7 @@ class Fit(Tabular):
     @property
     def n(self) -> int:
         """The observations in the likelihood: with a threshold, those above it."""
-        return self._record.n
+        return self._record.observed
 
     @property
     def n_total(self) -> int:
@@ -95,7 +104,11 @@ class Fit(Tabular):
 
     @property
     def threshold(self) -> float | None:
-        return self._record.threshold
+        """None if there is none, or if it varies."""
+        record = self._record
+        if record.problem.structure.process and not np.ptp(record.given[THRESHOLD]):
+            return record.sign * float(record.given[THRESHOLD, 0])
+        return record.threshold and record.sign * record.threshold
 
     @property
     def status(self) -> Status:
@@ -139,34 +152,62 @@ class Fit(Tabular):
         periods, quantities = return_levels(self._record, period, at)
         return ReturnLevel.of(periods, self._intervals(quantities, level, method))
 
+    def return_period(
+        self, value: ArrayLike, *, level: float = 0.95, method: str = "profile", at: Mapping[str, Any] | None = None
+    ) -> ReturnPeriod:
+        """The inverse of ``return_level``. The ``"delta"`` interval is symmetric in the period's logarithm."""
+        values, quantities = log_periods(self._record, value, at)
+        profiled = check_choice("method", method, ("profile", "wald", "delta")) == "profile" and self.success
+        with np.errstate(invalid="ignore"):
+            intervals = self._intervals(quantities, level, "delta" if profiled else method)
+        for i, (own, interval) in enumerate(zip(values.flat, intervals, strict=True)) if profiled else ():
+            columns = self._record.columns_at(at)
+            low, high = self._profiler.log_periods(own, interval.estimate, columns, normal_quantile(level))
+            intervals[i] = replace(interval, low=low, high=high, method="profile")
+        return ReturnPeriod.of(values, intervals)
+
     def profile(self, of: Any, *, level: float = 0.99, points: int = 61) -> tuple[Floats, Floats]:
         """Values of a parameter or function across its interval, and the profile log-likelihood of each."""
         self._need_estimates()
         count = check_count("points", points, least=3, most=100_000)
-        return self._profiler.curve(read_quantity(self._record, of), _normal_quantile(level), count)
+        return self._profiler.curve(read_quantity(self._record, of), normal_quantile(level), count)
 
     def quantile(self, probability: ArrayLike, *, at: Mapping[str, Any] | None = None) -> Any:
         """Of the fitted distribution, before any truncation. With a threshold, of the values above it."""
         probability = as_floats("probability", probability)
         if not np.all((probability >= 0.0) & (probability <= 1.0)):
             raise ValueError(f"probability must be between 0 and 1, not {probability}")
-        return self.to_scipy(at=at).ppf(probability)
+        return (
+            self._distribution(at).ppf(probability)
+            if self._record.sign > 0.0
+            else -self._distribution(at).isf(probability)
+        )
 
     def to_scipy(self, *, at: Mapping[str, Any] | None = None) -> Any:
         """The frozen ``scipy.stats`` distribution, ``at`` the given values of any covariates or ``"trials"``."""
+        if self._record.sign < 0.0:
+            raise ValueError("SciPy has no mirrored distribution: use quantile, or fit the negated data")
+        return self._distribution(at)
+
+    def _distribution(self, at: Mapping[str, Any] | None) -> Any:
         self._need_estimates()
         values = self._record.family_values(self._record.columns_at(at), self._solution.estimates[0].tolist())
         distribution, arguments = self._record.problem.family.scipy_form(values)
         return (
             distribution(*arguments)
-            if self.threshold is None
-            else distribution(arguments[0], self.threshold, arguments[2])
+            if self._record.threshold is None
+            else distribution(arguments[0], self._record.threshold, arguments[2])
         )
 
     def simulate(self, size: int | None = None, *, seed: Any = None) -> Any:
         """Draw one value for each observation, before any censoring; or ``size`` values, if all are alike."""
         self._need_estimates()
         record, family = self._record, self._record.problem.family
+        if record.problem.structure.process:
+            if size is not None:
+                raise ValueError("a point process draws its own number of points: leave size out")
+            source = PointDraws(record.problem, record.columns, self._solution.estimates[0])
+            return record.sign * source.points(np.random.default_rng(resolve_seed(seed)), 1)[0][VALUE]
         if size is not None:
             size = check_count("size", size, most=MAX_OBSERVATIONS)
             kept = record.given[len(family.columns) if family.model else 1 :]
@@ -178,7 +219,11 @@ class Fit(Tabular):
             np.random.default_rng(resolve_seed(seed)), 1
         )
         several = family.model is not None and len(family.columns) > 1
-        return tuple(drawn[: len(family.columns), 0]) if several else drawn[0, 0] + (self.threshold or 0.0)
+        return (
+            tuple(drawn[: len(family.columns), 0])
+            if several
+            else record.sign * (drawn[0, 0] + (record.threshold or 0.0))
+        )
 
     def bootstrap(
         self,
@@ -204,14 +249,18 @@ class Fit(Tabular):
 
     def _report(self) -> Any:
         problem = self._record.problem
-        above = "" if self.threshold is None else f" above {self.threshold:g}, of {self.n_total:,}"
+        side, is_process = "above" if self._record.sign > 0.0 else "below", problem.structure.process
+        level = "a varying threshold" if self.threshold is None else f"{self.threshold:g}"
+        above = f" {side} {level}, of {self.n_total:,}" if self.threshold is not None or is_process else ""
         missing = f" ({self.n_missing:,} missing)" if self.n_missing else ""
-        name = self.family.upper() if problem.family.extreme_helpers else self.family
+        name = "Point-process" if is_process else self.family.upper() if problem.family.extreme_helpers else self.family
         notes = [
             f"{p.parameter.name} and its slopes are on the {p.link} scale"
             for p in problem.predictors
             if p.link != "identity"
         ]
+        notes += ["the parameters are those of the negated data"] * (self._record.sign < 0.0)
+        notes += ["the log-likelihood includes the prior on the shape"] * (problem.structure.prior is not None)
         notes += [f"fixed: {', '.join(self._names(problem.held))}"] * bool(problem.fixed)
         return (
             [f"{name} fit to {self.n:,} values{above}{missing}", f"{self.status}: {self.message}"],
@@ -227,7 +276,7 @@ class Fit(Tabular):
         return Profiler(self._record, self._solution)
 
     def _intervals(self, quantities: Sequence[Quantity], level: float, method: str) -> list[Interval]:
-        method, z = check_choice("method", method, ("profile", "wald", "delta")), _normal_quantile(level)
+        method, z = check_choice("method", method, ("profile", "wald", "delta")), normal_quantile(level)
         if self._is_irregular:
             warn(_IRREGULAR)
         profiled = method == "profile" and self.success
@@ -258,7 +307,3 @@ class Fit(Tabular):
 
     def _names(self, chosen: Any) -> tuple[str, ...]:
         return tuple(name for name, wanted in zip(self._record.problem.names, chosen, strict=True) if wanted)
-
-
-def _normal_quantile(level: float) -> float:
-    return -NormalDist().inv_cdf(0.5 - 0.5 * check_number("level", level, above=0.0, below=1.0))

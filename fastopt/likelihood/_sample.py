@@ -10,6 +10,7 @@ from .._checks import as_floats
 from .._kernels.samples import is_constant
 from ._inputs import Inputs
 from ._problem import Problem
+from ._process import EXPOSURE, process_rows
 from ._structure import INTERVAL
 
 MAX_OBSERVATIONS = 10**9
@@ -72,17 +73,19 @@ def read_aligned(inputs: Inputs) -> Inputs:
     return Inputs(*({own: read(own, value) for own, value in group.items()} for group in inputs))
 
 
-def assemble(problem: Problem, inputs: Inputs, offsets: NDArray[np.int64], threshold: Any, *, strict: bool) -> Samples:
+def assemble(
+    problem: Problem, inputs: Inputs, offsets: NDArray[np.int64], threshold: Any, per_year: Any, *, strict: bool
+) -> Samples:
     """Leave out missing rows, and those at or below a threshold.
 
     A fault raises an error if ``strict``, and otherwise makes its row infinite, which is bad data to a kernel.
     """
     observed, extras, support = list(inputs.observed.values()), dict(inputs.extras), problem.family.support
     x = observed[0]
-    if threshold is not None:
+    if threshold is not None and not problem.structure.process:
         observed[0] = x = np.where((x > threshold) | np.isinf(x), x - threshold, np.nan)
         extras |= {name: value - threshold for name, value in extras.items() if name.startswith(("interval", "trunc"))}
-    if len(observed) == 1 and not (extras or inputs.covariates):
+    if len(observed) == 1 and not (problem.structure.extras or inputs.covariates):
         return Samples(np.ascontiguousarray(x)[None], offsets)
 
     name, faults = next(iter(inputs.observed)), np.zeros(len(x), bool)
@@ -103,6 +106,10 @@ def assemble(problem: Problem, inputs: Inputs, offsets: NDArray[np.int64], thres
     for own, values in (*inputs.covariates.items(), *list(inputs.observed.items())[1:]):
         require(np.isfinite(values), own, f"finite wherever {name} is present", values)
     rows = {"floor": extras.get("truncation[0]"), "ceiling": extras.get("truncation[1]"), **extras}
+    rows["share"] = np.ones(len(x))
+    if problem.structure.process:
+        rows["threshold"], rows["exposure"] = np.broadcast_to(threshold, len(x)), np.full(len(x), 1.0 / per_year)
+        require(np.isfinite(rows["threshold"]), "threshold", f"finite wherever {name} is present", rows["threshold"])
     if "weights" in extras:
         require(
             (rows["weights"] > 0.0) & np.isfinite(rows["weights"]),
@@ -127,7 +134,23 @@ def assemble(problem: Problem, inputs: Inputs, offsets: NDArray[np.int64], thres
     columns[1:, faults] = 1.0
     if not kept.all():
         columns, offsets = columns.compress(kept, axis=1), np.r_[0, np.cumsum(kept)][offsets]
-    return spoil_one_sided(problem, Samples(columns, offsets), strict=strict)
+    samples = Samples(*process_rows(columns, offsets)) if problem.structure.process else Samples(columns, offsets)
+    if problem.structure.prior is not None and samples.columns.size:
+        _share_prior(problem, samples)
+    if problem.structure.process and samples.columns.size:
+        points = samples.totals(samples.columns[EXPOSURE] == 0.0)
+        if strict and points[0] < problem.needed:
+            found = f"{points[0]:.0f} values of {name} are" if points[0] else f"no value of {name} is"
+            raise ValueError(f"too few exceedances: {found} beyond the threshold, and this needs {problem.needed}")
+        samples.columns[0, np.broadcast_to(samples.to_rows(points < problem.needed), samples.offsets[-1])] = np.inf
+    return spoil_one_sided(problem, samples, strict=strict)
+
+
+def _share_prior(problem: Problem, samples: Samples) -> None:
+    """Among the rows that every replicate keeps, so that the weighted shares add up to 1."""
+    shares, weights = (column_of(problem, samples.columns, name) for name in ("share", "weights"))
+    shares[:] = samples.columns[EXPOSURE] if problem.structure.process else 1.0
+    shares /= samples.to_rows(samples.totals(shares if weights is None else weights))
 
 
 def _censoring_limits(x: Floats, extras: dict[str, Floats], require: Callable[..., None]) -> tuple[Floats, Floats]:
@@ -186,7 +209,9 @@ def spoil_one_sided(problem: Problem, samples: Samples, *, strict: bool = False)
     return samples
 
 
-def explain_bad_data(problem: Problem, name: str, given: Floats, columns: Floats, threshold: float | None) -> None:
+def explain_bad_data(
+    problem: Problem, name: str, given: Floats, columns: Floats, threshold: float | None, sign: float
+) -> None:
     """Raise the error for a sample that a kernel has refused."""
     family, missing = problem.family, np.isnan(given)
     for position in np.flatnonzero(np.isinf(given))[:1]:
@@ -202,8 +227,14 @@ def explain_bad_data(problem: Problem, name: str, given: Floats, columns: Floats
             "its neighbours: fill it in, and mark it in another column"
         )
     if threshold is not None and np.nanmax(given) <= threshold:
-        raise ValueError(f"threshold {threshold:g} is not below the largest value in the data, {np.nanmax(given):g}")
-    values, what = columns[0][~np.isnan(columns[0])], "values" if threshold is None else "values above the threshold"
+        relation = "below the largest" if sign > 0.0 else "above the least"
+        raise ValueError(
+            f"threshold {sign * threshold:g} is not {relation} value in the data, {sign * np.nanmax(given):g}"
+        )
+    values, what = (
+        columns[0][~np.isnan(columns[0])],
+        "values" if threshold is None else f"values {'above' if sign > 0.0 else 'below'} the threshold (exceedances)",
+    )
     if len(values) < problem.needed:
         needs = f"needs at least {problem.needed} {what}, and has {len(values)}"
         raise ValueError(f"{name} is too short: {family.name!r} {needs}")

@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     offsets: NDArray[np.int64]
     maps: Floats | None = None
     weights: Floats | None = None
+    design: Floats = NO_GUESS  # Covariates that all samples share, with one map. ``columns`` then has the data alone.
 
 
 def condition(problem: Problem, samples: Samples) -> Batch:
@@ -94,7 +95,8 @@ def to_user(problem: Problem, maps: Floats | None, values: Any) -> Any:
     if maps is None:
         return values
     at_infinity = np.isinf(values)  # Only a parameter without covariates can be.
-    return np.where(at_infinity, values, (maps @ np.where(at_infinity, 0.0, values)[..., None])[..., 0])
+    finite = np.where(at_infinity, 0.0, values)
+    return np.where(at_infinity, values, finite @ maps[0].T if len(maps) == 1 else (maps @ finite[..., None])[..., 0])
 
 
 class Solutions:
@@ -194,10 +196,19 @@ class Solutions:
         if self.maps is None and not self.problem.orthogonal:
             diagonal = self.rows[:, task.ESTIMATES + 2 * size :: size + 1]
             scales, variances = self.units, diagonal if self.weights is None else diagonal / self.weights[:, None]
+        elif self.maps is not None and len(self.maps) == 1 < len(self.rows) and self._is_ordinary:
+            pairs = self.maps[0][:, :, None] * self.maps[0][:, None]  # A map mixes only coefficients of one unit.
+            scales, variances = self.units, self.rows[:, task.ESTIMATES + 2 * size :] @ pairs.reshape(size, -1).T
         else:
             scales, scaled = self._scaled_covariance
             variances = scaled.diagonal(axis1=1, axis2=2)
         return np.where(self.unidentified | self.on_bound, np.nan, scales * np.sqrt(np.abs(variances)))
+
+    @property
+    def _is_ordinary(self) -> bool:
+        """Whether no sample has weights or a null direction, and the squares of the maps are safe."""
+        safe = self.maps is not None and np.abs(np.log10(np.abs(self.maps[0].diagonal()))).max() < 100.0
+        return bool(safe and self.weights is None and not (self.rows[:, task.NULL] > 0).any())
 
     @property
     def cov(self) -> Floats:
@@ -274,6 +285,6 @@ def solve(
     )
     functions, first = (problem.simulating_functions, simulated.start) if simulated else (problem.functions, 0)
     table = problem.table if table is None else table
-    columns, offsets = batch.columns, batch.offsets
-    problem.kernel(functions, table, settings, columns, offsets, guesses, *key, first, rows, status, sample, work, stop)
+    data = batch.columns, batch.offsets, batch.design
+    problem.kernel(functions, table, settings, *data, guesses, *key, first, rows, status, sample, work, stop)
     return Solutions(problem, rows, status, batch)

@@ -49,16 +49,19 @@ class Structure(NamedTuple):
     censoring: str | None = None
     truncation: tuple[str, ...] = ()  # Any of "floor" and "ceiling".
     weighted: bool = False
+    process: bool = False
+    prior: tuple[float, ...] | None = None  # For the shape: a normal's mean and deviation, or empty for the beta.
 
     @property
     def limits(self) -> tuple[str, ...]:
         """The further columns that are in the data's units."""
-        return ("low", "high") * (self.censoring == INTERVAL) + self.truncation
+        return ("low", "high") * (self.censoring == INTERVAL) + self.truncation + ("threshold",) * self.process
 
     @property
     def extras(self) -> tuple[str, ...]:
         """The columns between the family's own and the covariates."""
-        return self.limits + ("censored",) * (self.censoring == RIGHT) + ("weights",) * self.weighted
+        flags = {"exposure": self.process, "censored": self.censoring == RIGHT, "share": self.prior is not None}
+        return (*self.limits, *(name for name, wanted in flags.items() if wanted), *["weights"] * self.weighted)
 
     def predictors(self, family: Family) -> list[Predictor]:
         predictors, first, column = [], 0, len(family.columns) + len(self.extras)
@@ -114,16 +117,56 @@ def compile_structure(family: Family, structure: Structure) -> CompiledLikelihoo
     if structure.truncation:
         log_density -= _log_between(family, values, extras.get("floor"), extras.get("ceiling"))
 
+    if family.rate_above:
+        exact = extras["exposure"] == 0.0
+        log_density = where(exact, log_density, -(extras["exposure"] * family.rate_above(*observed, *values)))
+    if structure.prior is not None:  # Each row carries a share of it, so that parts of a sample still add up.
+        log_density += extras["share"] * _log_prior(values[-1], structure.prior)
+
     weight = extras.get("weights", 1.0)
     start = []
     if family.start:
         total = sample_sum(graph.lift(1.0), weight)
-        moments = family.start(*observed, lambda term: sample_sum(term, weight) / total)
-        for predictor, value in zip(predictors, moments, strict=True):
-            start += [through_link(predictor.link, graph.lift(value)), *[graph.lift(0.0)] * len(predictor.columns)]
+        start = _moment_start(family, predictors, columns, lambda term: sample_sum(term, weight) / total)
     count = where(exact, where(family.support.holds(*observed), 1.0, math.nan), 0.0)
     term = Term(log_density + violation, inputs, rates, weight, count, start, expanded is not None)
     return CompiledLikelihood(term, len(columns))
+
+
+def _log_prior(shape: Node, normal: tuple[float, ...]) -> Node:
+    """Zero at its mode. The beta is that of Martins and Stedinger (2000), with mean 0.1."""
+    if normal:
+        return -0.5 * ((shape - normal[0]) / normal[1]) ** 2
+    return 8.0 * ((0.5 + shape) * (13 / 8)).apply("log") + 5.0 * ((0.5 - shape) * (13 / 5)).apply("log")
+
+
+def _moment_start(family: Family, predictors: Sequence[Predictor], columns: Sequence[Node], mean: Any) -> list[Node]:
+    assert family.start is not None
+    x, lift, slopes = columns[0], columns[0].graph.lift, {}
+    if family.rate_above:  # Exponential excesses.
+        points = mean(columns[2] == 0.0)
+        scale = mean(x - columns[1]) / points
+        moments = [
+            mean(columns[1] * columns[2]) / mean(columns[2]) + scale * np.log(points / mean(columns[2])),
+            scale,
+            0.0,
+        ]
+    else:
+        moments = list(family.start(*columns[: len(family.columns)], mean))
+    if family.name == "gev" and predictors[0].link == "identity" and predictors[0].columns:
+        # Least squares, one covariate at a time, since they are orthogonal or nearly so.
+        centre, explained = mean(x), lift(0.0)
+        for i in predictors[0].columns:
+            covariance = mean(x * columns[i]) - centre * mean(columns[i])
+            slopes[i] = covariance / (mean(columns[i] * columns[i]) + 1e-12)
+            explained += slopes[i] * covariance
+        left = np.sqrt(np.maximum(1.0 - explained / (mean(x * x) - centre * centre), 1e-6))
+        shift = sum(slope * mean(columns[i]) for i, slope in slopes.items())
+        moments[:2] = centre + left * (moments[0] - centre) - shift, left * moments[1]
+    start = []
+    for predictor, value in zip(predictors, moments, strict=True):
+        start += [through_link(predictor.link, lift(value)), *(lift(slopes.get(i, 0.0)) for i in predictor.columns)]
+    return start
 
 
 def linked_bounds(predictor: Predictor) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from .._kernels.maximum_likelihood import load_parts, pass_parts
 from .._run.blocks import private_memory, run_interruptibly, run_tasks
 from ._problem import Problem, general_kernel
 from ._sample import Floats
-from ._solve import Batch, Solutions
+from ._solve import NO_GUESS, Batch, Solutions
 
 _PART = 1 << 15
 _SUMMED_PART = 1 << 11  # Parts that leave only their sums stay in the first-level cache.
@@ -85,7 +85,9 @@ class Surface:
         settings[task.OPTIONS] = settings[task.OPTIONS] & _LOCAL_OPTIONS | task.PREPARED | task.USE_GUESS
         settings[task.SLOPES] = 0
         offsets, work, size = np.array([0, self.n]), np.zeros(problem.work_size), problem.size
-        run = functools.partial(general_kernel(), functions, problem.table, settings, self.batch.columns, offsets)
+        run = functools.partial(
+            general_kernel(), functions, problem.table, settings, self.batch.columns, offsets, NO_GUESS
+        )
         brief, zero = not problem.family.whole_sample, np.uint64(0)  # A long sample's passes are made from Python.
 
         def descend(start: Floats) -> Solutions:

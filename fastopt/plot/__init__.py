@@ -2,6 +2,7 @@
 
 try:
     from ._curves import curve
+    from ._extremes import diagnostics, return_levels, thresholds
     from ._fits import bootstrap_distribution, contours, density, pp, profile, qq
     from ._paths import coefficient_paths, error_curve, selection_frequencies
     from ._searches import landscape, search_trace
@@ -14,11 +15,14 @@ __all__ = [
     "contours",
     "curve",
     "density",
+    "diagnostics",
     "error_curve",
     "landscape",
     "pp",
     "profile",
     "qq",
+    "return_levels",
     "search_trace",
     "selection_frequencies",
+    "thresholds",
 ]

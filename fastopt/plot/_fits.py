@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import special
+from scipy import special, stats
 
 from .._report import ConvergenceWarning
 from ..likelihood._diagnostics import has_one_distribution, log_densities, loglik_with, residuals, weights_of
@@ -15,14 +15,21 @@ from ._axes import axes_or_new, label
 _MOST_POINTS = 2000
 
 
+def reference_scale(fit: Any) -> tuple[str, Any]:
+    """The standard distribution that residuals are shown on."""
+    if fit._record.problem.family.model is None and fit.family in ("gpd", "point_process"):
+        return "exponential", stats.expon
+    return ("Gumbel", stats.gumbel_r) if fit.family in ("gev", "gumbel") else ("normal", stats.norm)
+
+
 def density(fit: Any, ax: Axes | None = None) -> Axes:
     """The fitted density over a histogram of the data.
 
-    With covariates, censoring or several columns, those of the residuals on the standard normal scale.
+    With covariates, censoring or several columns, those of the residuals on a standard scale.
     """
     ax = axes_or_new(ax)
     if has_one_distribution(fit):
-        (values, weights), shift = weights_of(fit), fit.threshold or 0.0
+        (values, weights), shift = weights_of(fit), fit._record.threshold or 0.0
         discrete = (fit._record.problem.family.model or fit._record.problem.family.support.discrete) and (
             values % 1 == 0
         ).all()
@@ -30,11 +37,13 @@ def density(fit: Any, ax: Axes | None = None) -> Axes:
         step = np.ceil((high - low + 1) / 60)
         bins: Any = np.arange(low - 0.5, high + step, step) if discrete else int(np.clip(np.sqrt(len(values)), 8, 60))
         grid = np.unique(np.linspace(low, high, 400).round()) if discrete else np.linspace(low, high, 400)
-        values, grid, curve, name = values + shift, grid + shift, np.exp(log_densities(fit, grid)), "value"
+        curve, name = np.exp(log_densities(fit, grid)), "value"
+        values, grid = fit._record.sign * (values + shift), fit._record.sign * (grid + shift)
     else:
-        values, weights, discrete, name = special.ndtri(residuals(fit)), None, False, "normal residual"
-        grid, bins = np.linspace(-4.0, 4.0, 400), int(np.clip(np.sqrt(len(values)), 8, 60))
-        curve = np.exp(-0.5 * grid**2) / np.sqrt(2.0 * np.pi)
+        name, scale = reference_scale(fit)
+        values, weights, discrete, name = scale.ppf(residuals(fit)), None, False, f"{name} residual"
+        grid, bins = np.linspace(scale.ppf(1e-4), scale.isf(1e-3), 400), int(np.clip(np.sqrt(len(values)), 8, 60))
+        curve = scale.pdf(grid)
     heights = ax.hist(values, bins, weights=weights, density=True, color="0.8", edgecolor="white", label="data")[0]
     ax.plot(grid, curve, "o" if discrete else "-", markersize=4, label=fit.family)
     ax.set_ylim(0.0, min(ax.get_ylim()[1], 2.0 * np.max(heights)))
@@ -44,23 +53,24 @@ def density(fit: Any, ax: Axes | None = None) -> Axes:
 
 
 def qq(fit: Any, ax: Axes | None = None) -> Axes:
-    """The data's quantiles against the model's; those of normal residuals where the observations are not alike."""
+    """The data's quantiles against the model's; those of standard residuals where the observations are not alike."""
     family = fit._record.problem.family
     if (
         not has_one_distribution(fit)
-        or fit._record.problem.structure.extras
+        or set(fit._record.problem.structure.extras) - {"share"}
         or "cdf" in getattr(family.model, "additions", ())
     ):
-        positions, ordered = _thinned(residuals(fit))
-        return _diagonal(special.ndtri(positions), special.ndtri(ordered), "normal quantile", "normal residual", ax)
-    positions, ordered = _thinned(weights_of(fit)[0] + (fit.threshold or 0.0))
+        positions, ordered = thinned(residuals(fit))
+        name, scale = reference_scale(fit)
+        return _diagonal(scale.ppf(positions), scale.ppf(ordered), f"{name} quantile", f"{name} residual", ax)
+    positions, ordered = thinned(fit._record.sign * (weights_of(fit)[0] + (fit._record.threshold or 0.0)))
     expected = np.quantile(fit.simulate(200_000, seed=0), positions) if family.model else fit.quantile(positions)
     return _diagonal(expected, ordered, "model quantile", "observed quantile", ax)
 
 
 def pp(fit: Any, ax: Axes | None = None) -> Axes:
     """The fitted distribution function at the ordered data, against their plotting positions."""
-    return _diagonal(*_thinned(residuals(fit)), "empirical probability", "model probability", ax)
+    return _diagonal(*thinned(residuals(fit)), "empirical probability", "model probability", ax)
 
 
 def profile(fit: Any, of: Any, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
@@ -112,7 +122,7 @@ def _mark(ax: Axes, interval: Any, x: str, y: str) -> Axes:
     return label(ax, x, y)
 
 
-def _thinned(values: Any) -> tuple[Any, Any]:
+def thinned(values: Any) -> tuple[Any, Any]:
     """Plotting positions and ordered values; of a long sample, its tails and an even choice of the rest."""
     n, ranks = len(values), np.arange(len(values))
     if n > _MOST_POINTS:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from ..._checks import as_floats, check_choice, check_number
 from ..._compile.objective import Floats
 from ..._kernels.curves.fit import DEGREES, EVALUATIONS, OBSERVED, RSS, VARIANCE
 from ..._kernels.status import BAD_DATA, Status
-from ..._report import Tabular, count_statuses, describe_counts, frozen, succeeded
+from ..._report import Band, Tabular, count_statuses, describe_counts, frozen, succeeded
 from .._batches import trial
 from ._model import Fits, Model, Predictors
 
@@ -27,12 +27,6 @@ _MESSAGES = {
     Status.STALLED: "no minimum was confirmed: a parameter may have lost its effect. Try another p0, or starts=",
     Status.NOT_FINITE: "f is NaN or infinite at p0 and at the points tried around it",
 }
-
-
-class Band(NamedTuple):
-    estimate: Any
-    low: Any
-    high: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,165 @@
+"""Ways to choose a threshold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._checks import as_floats, check_count, check_finite
+from .._report import Band, Tabular, frozen, quietly
+from .._run.blocks import check_progress, resolve_workers, run_each
+from .._run.seeds import resolve_seed
+from ..likelihood import fit, fit_many
+from ..likelihood._quantities import normal_quantile
+from ..likelihood._sample import Floats
+from ._series import Series
+
+_FEWEST = 10  # Exceedances of a threshold.
+_FEWEST_BY_DEFAULT = 30
+_MOST_THRESHOLDS = 10_000
+_SHARES = np.r_[np.linspace(0.0, 0.95, 20), 0.96, 0.97, 0.98, 0.99, 0.993, 0.995, 0.998, 0.999]
+_PROBABILITIES = np.arange(1, 501) / 501
+_BLOCK_VALUES = 1 << 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ThresholdScan(Tabular):
+    """For each of ``thresholds``, the ``counts`` of exceedances, and ``curves``: ``name -> (estimate, low, high)``."""
+
+    thresholds: Floats
+    counts: Any
+    curves: dict[str, Band]
+    level: float
+
+    def _report(self) -> Any:
+        columns = {"threshold": self.thresholds, "count": self.counts}
+        for name, band in self.curves.items():
+            columns |= {name: band.estimate, f"{name} low": band.low, f"{name} high": band.high}
+        return [f"With {100 * self.level:g}% pointwise intervals"], columns, []
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ThresholdChoice(Tabular):
+    """``threshold`` is that of ``thresholds`` with the least ``discrepancy``, whose Monte Carlo error is ``se``."""
+
+    threshold: float
+    thresholds: Floats
+    counts: Any
+    discrepancy: Floats
+    se: Floats
+    seed: int
+
+    def _report(self) -> Any:
+        columns = {"threshold": self.thresholds, "count": self.counts, "discrepancy": self.discrepancy, "se": self.se}
+        return [f"The least expected quantile discrepancy is at {self.threshold:g}"], columns, []
+
+
+def _read(data: Any, thresholds: Any, tail: str, spaced: int | None) -> tuple[Floats, Floats, Any, float]:
+    """The ordered values and thresholds, both as an upper tail; the exceedances of each; and the sign."""
+    series = Series.read(data, tail)
+    values = np.sort(series.values[~np.isnan(series.values)])
+    fewest = _FEWEST if thresholds is not None else min(max(len(values) // 4, _FEWEST), _FEWEST_BY_DEFAULT)
+    if len(values) <= fewest or values[0] == values[-fewest]:
+        raise ValueError(f"data is too short or too level: a threshold needs at least {fewest} exceedances")
+    if thresholds is not None:
+        levels = series.sign * np.atleast_1d(as_floats("thresholds", thresholds))
+        check_finite("thresholds", levels)
+        if levels.ndim != 1 or not 0 < len(levels) <= _MOST_THRESHOLDS:
+            raise ValueError(f"thresholds must be a list of 1 to {_MOST_THRESHOLDS:,} numbers")
+    elif spaced:
+        levels = np.linspace(
+            min(np.median(values), values[-min(10 * fewest, len(values))]), values[-fewest - 1], spaced
+        )
+    else:
+        # Between tied values, a threshold would shift every excess.
+        levels = values[(_SHARES * (len(values) - 1)).astype(int)]
+    levels = np.unique(levels)
+    counts = len(values) - values.searchsorted(levels, "right")
+    if thresholds is not None and counts[-1] < fewest:
+        raise ValueError(f"the threshold {series.sign * levels[-1]:g} has {counts[-1]} exceedances, and needs {fewest}")
+    return values, levels[counts >= fewest], counts[counts >= fewest], series.sign
+
+
+def _scan(
+    levels: Floats, counts: Any, sign: float, level: float, curves: dict[str, tuple[Floats, Floats]]
+) -> ThresholdScan:
+    z = normal_quantile(level)
+    return ThresholdScan(
+        sign * levels, counts, {name: Band(x, x - z * se, x + z * se) for name, (x, se) in curves.items()}, level
+    )
+
+
+def mean_residual_life(data: Any, thresholds: Any = None, *, level: float = 0.95, tail: str = "upper") -> ThresholdScan:
+    """The ``"mean excess"``, which is linear in the threshold where a GPD holds."""
+    values, levels, counts, sign = _read(data, thresholds, tail, 100)
+    mean, sd = np.array([(values[-count:].mean(), values[-count:].std(ddof=1)) for count in counts]).T
+    return _scan(levels, counts, sign, level, {"mean excess": (mean - levels, sd / np.sqrt(counts))})
+
+
+def parameter_stability(
+    data: Any, thresholds: Any = None, *, level: float = 0.95, tail: str = "upper"
+) -> ThresholdScan:
+    """The GPD's ``"shape"`` and ``"modified scale"``, scale - shape * threshold. Both are constant where it holds."""
+    values, levels, counts, sign = _read(data, thresholds, tail, 40)
+    rows = np.full((len(levels), 4), np.nan)
+    for row, threshold, count in zip(rows, levels, counts, strict=True):
+        excesses = values[-count:] - threshold
+        with quietly():
+            if excesses[0] < excesses[-1] and (found := fit("gpd", excesses)).success:
+                (scale, shape), slopes = found.params.values(), np.array([1.0, -threshold])
+                row[:] = shape, found.se["shape"], scale - shape * threshold, np.sqrt(slopes @ found.cov @ slopes)
+    curves = {"shape": (rows[:, 0], rows[:, 1]), "modified scale": (rows[:, 2], rows[:, 3])}
+    return _scan(levels, counts, sign, level, curves)
+
+
+def choose_threshold(
+    data: Any,
+    thresholds: Any = None,
+    *,
+    replicates: int = 200,
+    tail: str = "upper",
+    seed: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> ThresholdChoice:
+    """The threshold with the least expected quantile discrepancy (Murphy, Tawn and Varty, 2025).
+
+    Each resample of the excesses gets a GPD, whose quantiles are compared with its own at 500 probabilities. The
+    candidates are by default quantiles of the data, from its least value up to one that leaves about 30 exceedances.
+    """
+    check_progress(progress)
+    values, levels, counts, sign = _read(data, thresholds, tail, None)
+    replicates, seed = check_count("replicates", replicates, least=2, most=10**6), resolve_seed(seed)
+
+    def discrepancy(i: int, stop: Any) -> tuple[float, float]:
+        excesses, rng, found = values[-counts[i] :] - levels[i], np.random.default_rng([seed, i]), list[Floats]()
+        at_once = min(max(_BLOCK_VALUES // max(len(excesses), len(_PROBABILITIES)), 1), replicates)
+        for done in range(0, replicates, at_once):
+            if not stop[0]:
+                found.append(_discrepancies(excesses, min(at_once, replicates - done), rng))
+        usable = np.concatenate([np.zeros(0), *found])
+        usable = usable[np.isfinite(usable)]
+        return (
+            (usable.mean(), usable.std() / np.sqrt(len(usable))) if 2 * len(usable) > replicates else (np.nan, np.nan)
+        )
+
+    options = dict(workers=resolve_workers(workers), progress=progress, unit="thresholds")
+    means, errors = np.array(run_each(discrepancy, len(levels), **options)).T
+    if np.isnan(means).all():
+        raise ValueError("no threshold gives excesses that a GPD can be fitted to")
+    frozen(means, errors, counts)
+    return ThresholdChoice(float(sign * levels[np.nanargmin(means)]), sign * levels, counts, means, errors, seed)
+
+
+def _discrepancies(ordered: Floats, count: int, rng: np.random.Generator) -> Floats:
+    from scipy.special import exprel
+
+    n, waits = len(ordered), -np.log1p(-_PROBABILITIES)
+    samples = ordered[np.sort(rng.integers(n, size=(count, n), dtype=np.int32))]
+    with quietly():
+        scale, shape = (
+            values[:, None] for values in fit_many("gpd", samples, workers=1, progress=False).params.values()
+        )
+    share, rank = np.modf((n - 1) * _PROBABILITIES)
+    below, above = samples[:, rank.astype(np.intp)], samples[:, rank.astype(np.intp) + 1]
+    return np.abs(scale * waits * exprel(shape * waits) - (below + share * (above - below))).mean(axis=1)

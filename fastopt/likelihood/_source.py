@@ -1,0 +1,96 @@
+"""The arguments of ``fit_many``, read a few samples at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from .._checks import as_floats
+from ._fit import search
+from ._grids import Grid
+from ._inputs import Inputs
+from ._problem import Problem
+from ._record import Record
+from ._result import Fit
+from ._sample import Floats, Samples, assemble
+from ._solve import NO_GUESS, Batch, condition, from_user
+
+
+class Source:
+    """``which`` is a slice or an array of the samples' numbers. For a lower tail, everything comes out negated."""
+
+    def __init__(
+        self, problem: Problem, inputs: Inputs, axis: Any, threshold: Any, obs_per_year: float | None, sign: float
+    ) -> None:
+        self.problem, self.inputs, self.obs_per_year, self.sign = problem, inputs, obs_per_year, sign
+        self.grid = grid = Grid(*next(iter(inputs.observed.items())), axis)
+        self.readers = [{name: grid.reader(name, value) for name, value in group.items()} for group in inputs]
+        self.thresholds = self.varying = None
+        is_nested = grid.ragged and hasattr(threshold, "__len__") and hasattr(threshold[0], "__len__")
+        if problem.structure.process and (is_nested or np.shape(threshold) not in ((), grid.shape)):
+            self.varying = grid.reader("threshold", threshold)
+        elif threshold is not None:
+            self.thresholds = sign * grid.per_sample("threshold", threshold)
+
+    def _data(self, which: Any) -> Floats:
+        values = next(iter(self.readers[0].values()))(which)
+        return values if self.sign > 0.0 else -values
+
+    def samples(self, which: Any) -> Samples:
+        values = Inputs(*({name: read(which) for name, read in group.items()} for group in self.readers))
+        if self.sign < 0.0:
+            values.observed["data"] = -values.observed["data"]
+        level = None if self.thresholds is None else self.thresholds[which].repeat(self.grid.sizes[which])
+        level = self.sign * self.varying(which) if self.varying else level
+        return assemble(self.problem, values, self.grid.offsets(which), level, self.obs_per_year, strict=False)
+
+    def bare_samples(self, which: Any) -> Samples:
+        """The data alone, to go with a shared design."""
+        values = self._data(which)
+        if self.thresholds is not None:
+            level = self.thresholds[which].repeat(self.grid.sizes[which])
+            values = np.where((values > level) | np.isinf(values), values - level, np.nan)
+        return Samples(np.ascontiguousarray(values)[None], self.grid.offsets(which))
+
+    def present(self, which: Any) -> Floats:
+        values = self._data(which)
+        return Samples(values[None], self.grid.offsets(which)).totals(~np.isnan(values))
+
+    def shared_design(self) -> Batch | None:
+        """Covariates that are the same for all samples need be made orthonormal only once."""
+        problem, given = self.problem, self.inputs.covariates.values()
+        if not given or problem.structure.extras or len(self.inputs.observed) > 1 or self.grid.ragged:
+            return None
+        if any(
+            np.shape(value) != (self.grid.sizes[0],) or getattr(value, "dims", None) not in self._along
+            for value in given
+        ):
+            return None
+        columns = np.array([np.zeros(self.grid.sizes[0]), *(as_floats("covariates", value) for value in given)])
+        if not np.isfinite(columns).all():
+            return None
+        batch = condition(problem, Samples.of_equal_size(columns))
+        return batch._replace(design=batch.columns[1:])
+
+    @property
+    def _along(self) -> tuple[Any, ...]:
+        """The dimensions that a shared covariate may have."""
+        return (None,) if self.grid.template is None else (None, (self.grid.labelled.dims[self.grid.axis],))
+
+    def stand_in(self) -> Record:
+        """A record without data, for which a return level needs the value of every covariate."""
+        columns = np.tile([0.0, 1.0], (self.problem.predictors[-1].columns.stop, 1))
+        level = None if self.thresholds is None or self.problem.structure.process else 0.0
+        return Record(self.problem, columns, 2, 2, 0, level, self.obs_per_year, None, self.sign)
+
+    def fit(self, number: int, start: Floats) -> Fit:
+        which, problem = slice(number, number + 1), self.problem
+        samples, present = self.samples(which), int(self.present(which)[0])
+        batch = condition(problem, samples)
+        solution = search(
+            problem, batch, from_user(problem, batch.maps, start[None]) if np.isfinite(start).all() else NO_GUESS
+        )
+        level = None if self.thresholds is None or problem.structure.process else float(self.thresholds[number])
+        counts = int(np.count_nonzero(~np.isnan(samples.columns[0]))), present, int(self.grid.sizes[number]) - present
+        return Fit(
+            Record(problem, samples.columns.copy(), *counts, level, self.obs_per_year, None, self.sign), solution
+        )
