@@ -16,6 +16,7 @@ RACES = (
     "global_search",
     "niching",
     "extremes",
+    "linear_models",
     "scaling",
     "startup",
     "lasso",

@@ -64,7 +64,7 @@ def regression_reference(name):
     case = shared("regression/reference.json")["datasets"][name]
     rows = shared(f"regression/{case['data']}")
     rows = rows if case["rows"] == "all" else rows.query(case["rows"])
-    return case, rows[case["predictors"]], rows[case["response"]], rows["foldid"]
+    return case, rows[case["predictors"]], rows[case["response"]], rows.get("foldid")
 
 
 # Each family as SciPy has it, with typical parameters.

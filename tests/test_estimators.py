@@ -6,13 +6,25 @@ from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastopt as fo
-from fastopt.linear import ElasticNet, GroupLasso, Lasso, LassoCV, Ridge, RidgeCV
+from fastopt.linear import GroupLasso, Lasso, LassoCV, RidgeCV, _scikit_learn
 
 from .support import regression_data
 
 
-@pytest.mark.filterwarnings("default")
-@parametrize_with_checks([Lasso(), ElasticNet(), GroupLasso(), LassoCV(), Ridge(), RidgeCV()])
+@pytest.mark.filterwarnings("default", "ignore::fastopt.ConvergenceWarning")
+@parametrize_with_checks(
+    [
+        *(
+            model()
+            for model in map(vars(_scikit_learn).get, _scikit_learn.__all__)
+            if hasattr(model, "fit") and "fastopt" in model.__module__
+        ),
+        fo.linear.HuberRegressor(scale="mad"),
+        fo.linear.LogisticRegression(l1_ratio=0.5),
+        fo.linear.LinearSVC(loss="hinge"),
+        fo.linear.NaiveBayes("categorical"),
+    ]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

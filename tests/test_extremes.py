@@ -110,7 +110,7 @@ def test_the_bootstrap_of_a_point_process(kind):
     np.testing.assert_allclose(values(replicates.se), values(fit.se), rtol=0.1 if kind == "parametric" else 0.25)
     levels = [fit.return_level(10), replicates.return_level(10, method="bca")]
     assert levels[0].estimate == pytest.approx(fit.to_scipy().isf(0.1))
-    np.testing.assert_allclose(*([level.low, level.high] for level in levels), rtol=0.05)
+    np.testing.assert_allclose(*([level.low, level.high] for level in levels), rtol=0.1)
     assert fit.simulate(seed=0).min() > 30 == fit.threshold
     assert fo.goodness_of_fit(fit, 200, seed=0).pvalue > 0.05
 

@@ -1,4 +1,4 @@
-"""Penalised linear models: paths, cross-validation, and scikit-learn estimators."""
+"""Linear models: penalised paths, cross-validation, and scikit-learn estimators."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -9,18 +9,53 @@ from ._path import LassoPath, lasso_path
 from ._stability import Stability, stability_selection
 
 if TYPE_CHECKING:
-    from ._estimators import ElasticNet, GroupLasso, Lasso, LassoCV, Ridge, RidgeCV
+    from ._scikit_learn import (
+        CoefficientBootstrap,
+        ElasticNet,
+        Evaluation,
+        GaussianFeatures,
+        GroupLasso,
+        HuberRegressor,
+        LADRegressor,
+        Lasso,
+        LassoCV,
+        LinearRegression,
+        LinearSVC,
+        LogisticRegression,
+        NaiveBayes,
+        Perceptron,
+        PolynomialFeatures,
+        Ridge,
+        RidgeCV,
+        SigmoidFeatures,
+        bootstrap,
+        evaluate,
+    )
 
 __all__ = [
+    "CoefficientBootstrap",
     "ElasticNet",
+    "Evaluation",
+    "GaussianFeatures",
     "GroupLasso",
+    "HuberRegressor",
+    "LADRegressor",
     "Lasso",
     "LassoCV",
     "LassoCrossValidation",
     "LassoPath",
+    "LinearRegression",
+    "LinearSVC",
+    "LogisticRegression",
+    "NaiveBayes",
+    "Perceptron",
+    "PolynomialFeatures",
     "Ridge",
     "RidgeCV",
+    "SigmoidFeatures",
     "Stability",
+    "bootstrap",
+    "evaluate",
     "lasso_constrained",
     "lasso_cv",
     "lasso_knots",
@@ -32,5 +67,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """The estimators load on first use, since importing scikit-learn takes a second."""
     if name in __all__:
-        return getattr(importlib.import_module("._estimators", __name__), name)
+        return getattr(importlib.import_module("._scikit_learn", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

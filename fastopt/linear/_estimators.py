@@ -5,35 +5,31 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.model_selection import GridSearchCV, check_cv
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from .._checks import as_floats, check_choice, check_number
 from .._kernels.status import Status
 from .._report import warn_of_failures
+from ._base import Estimator, unmasked
 from ._cross_validation import lasso_cv
 from ._inputs import Data, read_problem
 from ._problem import Grid, Problem, Solutions
 from ._ridge_errors import leave_one_out_errors
 
 
-class _LinearModel(RegressorMixin, BaseEstimator):
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+class _LinearModel(RegressorMixin, Estimator):
+    _takes_sparse = True
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        check_is_fitted(self)
-        X = validate_data(self, _unmasked(X), accept_sparse=("csr", "csc"), reset=False)
-        return X @ self.coef_.T + self.intercept_
+        return self._linear(X)
 
     def _validate(self, X: Any, y: Any) -> tuple[Any, Any]:
         """The solver finds NaN and infinity in X at no cost, and names the column."""
         several = isinstance(self, MultiOutputMixin)
         options = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True, "multi_output": several}
-        return validate_data(self, _unmasked(X), _unmasked(y), **options)
+        return validate_data(self, unmasked(X), unmasked(y), **options)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
         if np.isscalar(sample_weight):
@@ -49,11 +45,6 @@ class _LinearModel(RegressorMixin, BaseEstimator):
         statuses = [Status(solution.status[index]) for solution in solutions]
         self.status_ = statuses if several else statuses[0]
         return self
-
-
-def _unmasked(values: Any) -> Any:
-    """scikit-learn would read the values under a mask."""
-    return as_floats("X", values) if isinstance(values, np.ma.MaskedArray) else values
 
 
 class _OnePenalty(MultiOutputMixin, _LinearModel):

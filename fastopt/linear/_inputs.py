@@ -1,6 +1,6 @@
 """A regression's data and options, checked once, so that folds and subsamples need no more checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,20 @@ class Data:
     @property
     def sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
+
+    @property
+    def mean_weight(self) -> float:
+        return 1.0 if self.weights is None else float(self.weights.mean())
+
+    @property
+    def relative_weights(self) -> NDArray[np.float64] | None:
+        return None if self.weights is None else self.weights / self.mean_weight
+
+    def without_idle_rows(self) -> "Data":
+        if self.weights is None or self.weights.all():
+            return self
+        rows = np.flatnonzero(self.weights)
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
     def check_finite(self) -> None:
         """For callers that do not standardise X, which finds the same at no cost."""
@@ -106,9 +120,7 @@ def read_problem(
     if binomial:
         classes, y = _two_classes(y)
     y = _vector("y", y, n, "row")
-    weights = None if sample_weight is None else _non_negative("sample_weight", sample_weight, n, "row")
-    if weights is not None and not weights.any():
-        raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
+    weights = read_weights(sample_weight, n)
     options = Options(
         binomial,
         float(l1_ratio),
@@ -119,6 +131,13 @@ def read_problem(
         check_count("max_iter", max_iter),
     )
     return Data(X, y, weights, names, classes), options
+
+
+def read_weights(sample_weight: Any, n: int) -> NDArray[np.float64] | None:
+    weights = None if sample_weight is None else _non_negative("sample_weight", sample_weight, n, "row")
+    if weights is not None and not weights.any():
+        raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
+    return weights
 
 
 def _vector(name: str, values: Any, length: int, of: str) -> NDArray[np.float64]:

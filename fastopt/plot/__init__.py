@@ -1,6 +1,7 @@
 """Every picture. Each function draws on the given matplotlib axes, or on new ones, and returns them."""
 
 try:
+    from ._classifiers import evaluation
     from ._curves import curve
     from ._extremes import diagnostics, return_levels, thresholds
     from ._fits import bootstrap_distribution, contours, density, pp, profile, qq
@@ -17,6 +18,7 @@ __all__ = [
     "density",
     "diagnostics",
     "error_curve",
+    "evaluation",
     "landscape",
     "pp",
     "profile",

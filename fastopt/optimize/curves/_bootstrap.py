@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._checks import check_choice, check_count, check_number
-from ..._compile.objective import Floats
-from ..._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn_of_failures
+from ..._checks import check_choice, check_count
+from ..._replicates import Replicates, percentiles
 from ..._run.blocks import check_progress, resolve_workers, run_tasks
 from ..._run.seeds import resolve_seed
 from ._result import Band, CurveFit
@@ -59,68 +58,15 @@ def run_bootstrap(
     threads = resolve_workers(workers) if workers or fit.compiled else 1
     options: Any = dict(workers=threads, progress=progress, unit="replicates", interruptible=True, grain=grain)
     run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
-    estimates[~succeeded(status)] = np.nan
-    frozen(estimates, status)
-    warn_of_failures(status, "replicates")
-    return CurveBootstrap(fit, estimates, status, kind, seed)
+    return CurveBootstrap.of(fit.params, estimates, status, kind, seed, fit)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CurveBootstrap(Tabular):
-    """Arrays with an entry for each replicate. A failed one keeps its place, with NaN for its estimates."""
-
+class CurveBootstrap(Replicates):
     _fit: CurveFit
-    _estimates: Floats
-    status: NDArray[np.int8]
-    kind: str
-    seed: int
-
-    @property
-    def params(self) -> dict[str, Floats]:
-        return dict(zip(self._fit.params, self._estimates.T, strict=True))
-
-    @property
-    def success(self) -> NDArray[np.bool_]:
-        return succeeded(self.status)
-
-    @property
-    def se(self) -> dict[str, float]:
-        good = self._estimates[self.success]
-        spreads = good.std(axis=0, ddof=1) if len(good) > 1 else np.full(good.shape[1], np.nan)
-        return dict(zip(self.params, spreads.tolist(), strict=True))
-
-    def confint(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """``name -> (low, high)``, from percentiles."""
-        ends = _percentiles(self._estimates[self.success], level).T.tolist()
-        return {name: (low, high) for name, (low, high) in zip(self.params, ends, strict=True)}
 
     def band(self, x: Any = None, *, level: float = 0.95) -> Band:
         """Pointwise percentiles of the refitted curves."""
         predictors, shape = self._fit._read(x)
-        low, high = _percentiles(self._fit._model.values(predictors, self._estimates[self.success])[0], level)
+        low, high = percentiles(self._fit._model.values(predictors, self._estimates[self.success])[0], level)
         return Band(self._fit.predict(x), low.reshape(shape)[()], high.reshape(shape)[()])
-
-    def to_frame(self) -> Any:
-        """A pandas data frame with a row for each replicate."""
-        import pandas
-
-        return pandas.DataFrame({**self.params, "status": self.status})
-
-    def __len__(self) -> int:
-        return len(self.status)
-
-    def _report(self) -> Any:
-        low, high = zip(*self.confint().values(), strict=True)
-        columns = {
-            "": self.params,
-            "estimate": self._fit.params.values(),
-            "se": self.se.values(),
-            "2.5%": low,
-            "97.5%": high,
-        }
-        return [f"{len(self):,} replicates ({self.kind}): {describe_counts(count_statuses(self.status))}"], columns, []
-
-
-def _percentiles(rows: Floats, level: float) -> Floats:
-    half = 0.5 * check_number("level", level, above=0.0, below=1.0)
-    return np.quantile(rows, [0.5 - half, 0.5 + half], axis=0) if len(rows) else np.full((2, rows.shape[1]), np.nan)

@@ -1,0 +1,1 @@
+"""Linear models of a few hundred columns at most, solved in an orthonormal basis."""
