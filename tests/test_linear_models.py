@@ -281,3 +281,11 @@ def test_bad_input_names_its_cause(model):
     ]:
         with pytest.raises(ValueError, match=cause):
             model.fit(rows, labels)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([10, 50, 400]), st.sampled_from([3, 30]), st.floats(-4, 4))
+def test_penalised_classifiers_converge_in_any_units(seed, n, p, decades):
+    X, y = regression_data(n, p, 0.9, "binomial", seed)
+    X, C = X * 10 ** np.random.default_rng(seed).uniform(-4, 4, p), 10**decades
+    for model in (linear.LogisticRegression(C=C), linear.LinearSVC(C=C), linear.LinearSVC(C=C, loss="hinge")):
+        assert model.fit(X, y).status_ == Status.CONVERGED

@@ -28,6 +28,8 @@ PRINTED = {
     "travelling_salesman.py": ["CONVERGED", "fun   7."],
     "rainfall_extremes.py": ["106.328", "80.8575  184.988", "-461.98184", "GEV fit to 48"],
     "trend_map.py": ["4,000 CONVERGED", "of the patch, 1% elsewhere"],
+    "outliers.py": ["HuberRegressor    slope 1.", "LADRegressor      slope 1."],
+    "classifiers.py": ["logistic: 569 predictions, with accuracy 0.95", "naive Bayes"],
     "himmelblau.py": ["100,000 CONVERGED", "[3, 2]", "[-3.77931, -3.28319]"],
 }
 

@@ -76,3 +76,29 @@ class PathMemory:
 
     def peakmem_wide(self):
         fo.lasso_path(self.X, self.y)
+
+
+class Estimators:
+    params = (
+        [
+            "LinearRegression",
+            "HuberRegressor",
+            "LADRegressor",
+            "LogisticRegression",
+            "LinearSVC",
+            "Perceptron",
+            "NaiveBayes",
+        ],
+        [200, 100_000],
+    )
+    param_names = ("estimator", "rows")
+
+    def setup(self, estimator, rows):
+        rng, self.model = np.random.default_rng(0), getattr(fo.linear, estimator)()
+        self.X = rng.normal(size=(rows, 10))
+        self.y = self.X[:, 0] + rng.logistic(size=rows)
+        self.y = self.y > 0 if hasattr(self.model, "decision_function") else self.y
+        self.time_fit(estimator, rows)
+
+    def time_fit(self, estimator, rows):
+        self.model.fit(self.X, self.y)

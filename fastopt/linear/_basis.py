@@ -1,5 +1,7 @@
 """Orthonormal coordinates for the columns of X, so that their units and correlations cannot harm a solver."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,7 @@ class Basis:
     ``transform`` turns their coefficients into those of X less its ``means``: if several fit alike, the shortest.
     """
 
-    def __init__(self, X: Floats, weights: Floats | None, intercept: bool) -> None:
+    def __init__(self, X: Floats, weights: Floats | None, intercept: bool, penalised: bool = False) -> None:
         (n, p), self.intercept = X.shape, int(intercept)
         self.means = np.zeros(p) if not intercept else np.full(n, 1.0 / n) @ X if weights is None else weights @ X / n
         centred = X - self.means
@@ -25,6 +27,8 @@ class Basis:
         self._involved = np.zeros(p, bool)
         self.is_well_conditioned = transform is not None
         self.transform = self._by_rotations(scaled) if transform is None else transform
+        if penalised and self.transform.size:  # A penalty that is all but diagonal loses no digits to odd units.
+            self.transform = self.transform @ np.linalg.svd(self.transform, full_matrices=False)[2].T
         self.size, self.deficiency = self.intercept + self.transform.shape[1], p - self.transform.shape[1]
         self._centred = centred
 
@@ -61,7 +65,7 @@ class Basis:
         np.matmul(self.transform.T, (self._centred if X is None else X - self.means).T, out=out[self.intercept :])
         return out
 
-    @property
+    @functools.cached_property
     def to_user(self) -> Floats:
         """The matrix that gives the intercept, and then the coefficients of X."""
         matrix = np.zeros((1 + len(self.means), self.size))

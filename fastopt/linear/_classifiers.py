@@ -114,7 +114,7 @@ class LogisticRegression(Classifier):
                 if hessian is None:
                     odds = np.exp(-np.abs(margins))
                     hessian = weighted_gram(problem.X, weights / data.mean_weight * odds / (1.0 + odds) ** 2, basis)
-                errors = standard_errors(basis, np.linalg.pinv(hessian, 1e-15, hermitian=True) / data.mean_weight)
+                errors = standard_errors(basis, np.linalg.inv(hessian) / data.mean_weight)
         return found, self._judge(status, basis, bool(problem.ridge)), solution.iterations, separation, errors, loglik
 
     def _by_path(self, data: Data, signs: Floats) -> tuple[Any, ...]:
@@ -172,7 +172,7 @@ class LinearSVC(Classifier):
         return self
 
     def _hard_margin(self, problem: Convex) -> Solution:
-        """The dual variables add up to the optimum's squared length, so any separating plane gives a C that is enough."""
+        """The duals add up to the optimum's squared length, so any separating plane gives a C that is enough."""
         plane = replace(problem, loss=state.LOGISTIC).solve()
         least = _margins(problem, plane).min()
         if not least > 0.0:

@@ -40,7 +40,10 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True)
 class Convex:
-    """The sum of the weighted losses, plus ``ridge`` / 2 times the squares of X's coefficients. The mean weight is 1."""
+    """The sum of the weighted losses, plus ``ridge`` / 2 times the squares of X's coefficients.
+
+    The mean weight is 1.
+    """
 
     X: Floats
     y: Floats
@@ -90,7 +93,7 @@ class Convex:
 
     def solve(self, basis: Basis | None = None, start: Floats | None = None, linear: Floats | None = None) -> Solution:
         """With every row in the kernel, in a ``basis`` of their own unless one is given."""
-        own, basis = basis is None, basis or Basis(self.X, self.weights, self.intercept)
+        own, basis = basis is None, basis or Basis(self.X, self.weights, self.intercept, self.ridge > 0.0)
         n, size, options = len(self.y), basis.size, self.options()
         table, work = self.table(size), np.zeros(state.work_size(size))
         columns = basis.columns(table[len(table) - size :, :n], None if own else self.X)

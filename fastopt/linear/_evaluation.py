@@ -16,7 +16,8 @@ class Evaluation(Tabular):
     """``confusion`` has a row for each true class, and a column for each predicted one.
 
     The other figures are for the ``positive`` class or, with more than two, arrays for each against the rest. ``roc``
-    is the false and true positive rates and their thresholds, and ``knee`` the threshold nearest to a perfect classifier.
+    is the false and true positive rates and their thresholds, and ``knee`` the threshold nearest to a perfect
+    classifier.
     """
 
     classes: Any
@@ -65,8 +66,8 @@ def _scores(model: Any, X: Any, classes: Any) -> Floats:
 def evaluate(model: Any, X: Any, y: Any, *, cv: Any = None, groups: Any = None, positive: Any = None) -> Evaluation:
     """Score a fitted classifier or pipeline on ``X`` and ``y``.
 
-    With ``cv``, a count of stratified folds or a scikit-learn splitter, copies are fitted instead, and their predictions
-    for the rows that they did not see are pooled. ``positive`` is by default the second of two classes.
+    With ``cv``, a count of stratified folds or a scikit-learn splitter, copies are fitted instead, and their
+    predictions for the rows that they did not see are pooled. ``positive`` is by default the second of two classes.
     """
     truth = np.ravel(y)
     if len(truth) != np.shape(X)[0]:

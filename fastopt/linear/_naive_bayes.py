@@ -17,8 +17,8 @@ _MOST_CODES = 1 << 16
 class NaiveBayes(Classifier):
     """Columns are independent within a class. ``alpha`` is added to every count.
 
-    For the ``kind`` ``"bernoulli"``, a value above ``binarize`` is a yes. For ``"categorical"``, each distinct number is
-    a category, and one that was not seen in ``fit`` carries no evidence.
+    For the ``kind`` ``"bernoulli"``, a value above ``binarize`` is a yes. For ``"categorical"``, each distinct number
+    is a category, and one that was not seen in ``fit`` carries no evidence.
     """
 
     _most_columns = MAX_COLUMNS

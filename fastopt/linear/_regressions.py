@@ -46,7 +46,10 @@ class _Regression(RegressorMixin, Estimator):
 
 
 class LinearRegression(MultiOutputMixin, _Regression):
-    """Ordinary or weighted least squares. For the standard errors, a weight is the reciprocal of a relative variance."""
+    """Ordinary or weighted least squares.
+
+    For the standard errors, a weight is the reciprocal of a relative variance.
+    """
 
     def __init__(self, *, fit_intercept: bool = True) -> None:
         self.fit_intercept = fit_intercept

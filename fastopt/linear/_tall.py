@@ -103,6 +103,6 @@ def weighted_gram(X: Floats, weights: Floats, basis: Basis) -> Floats:
         gram[1:, 1:] += part.T @ part
         gram[0, 1:] += own @ part
     gram[1:, 0], gram[0, 0] = gram[0, 1:], weights.sum()
-    matrix = basis.to_user
+    matrix = basis.to_user.copy()
     matrix[0, basis.intercept :] = 0.0
     return matrix.T @ gram @ matrix

@@ -67,7 +67,10 @@ def _direction(model: Model, coefficients: Pointer) -> None:
 
 @kernel
 def _longest(values: Pointer, changes: Pointer, sign: float, n: int, length: float) -> float:
-    """The step up to ``length`` that keeps the values positive. Most blocks need only a test, in vector instructions."""
+    """The step up to ``length`` that keeps the values positive.
+
+    Most blocks need only a test, in vector instructions.
+    """
     out_of_line()
     for first in range(0, n, 32):
         crosses, own, change = False, shift(values, first), shift(changes, first)
@@ -153,7 +156,9 @@ def interior_point(model: Model, coefficients: Pointer) -> int:
                 forward = backward = min(forward, backward)
             if not corrects:
                 target = (max(_gap(model, min(forward, 1.0), min(backward, 1.0)), 0.0) / gap) ** 3 * gap / (2 * n)
-        forward, backward = min(0.9995 * forward, 1.0), min(0.9995 * backward, 1.0)
+        # Staying well inside keeps the corrector from cycling, which it can with a penalty or a tiny step.
+        share = 0.9995 if is_quantile and iteration < 25 else 0.99 if iteration < 25 else 0.8
+        forward, backward = min(share * forward, 1.0), min(share * backward, 1.0)
         add_multiple(coefficients, -forward, step, size)
         for target_row, source in ((residual, row(model, PREDICTOR)), (excess, up), (shortfall, down)):
             add_multiple(target_row, forward, source, n)

@@ -131,6 +131,7 @@ def newton(model: Model, coefficients: Pointer) -> int:
     soft = huber or options[LOSS] == SQUARED_HINGE
     combine(model, coefficients, predictor)
     softness, value, is_free = 0.01 if huber else 1e-10, 0.0, True
+    last = np.inf  # The decrement, which stops falling at the level of rounding.
     for i in range(size * size):
         is_free &= model.penalty[i] == 0.0
     for iteration in range(int(options[MOST])):
@@ -151,8 +152,9 @@ def newton(model: Model, coefficients: Pointer) -> int:
             return UNBOUNDED
         floor, typical = _blur(model), min(value, n * strength * strength)  # Wild rows can swamp the value.
         allowed = options[TOLERANCE] * strength + 0.01 * floor
-        is_small = largest <= allowed or (decrement <= 1e-24 * typical and largest < 1e-3 * strength)
-        if is_small and drift * strength <= allowed + 0.1 * floor:
+        is_small = largest <= allowed or (last * 0.5 < decrement <= 1e-17 * typical and largest < 1e-3 * strength)
+        last = decrement
+        if is_small and drift * strength <= allowed + 1.01 * floor:
             add_multiple(coefficients, -1.0, step, size)
             return CONVERGED
 
@@ -173,6 +175,6 @@ def newton(model: Model, coefficients: Pointer) -> int:
             return CONVERGED if decrement <= 1e-14 * typical else STALLED
         add_multiple(coefficients, -length, step, size)
         value, softness = found, max(0.1 * softness, 1e-10) if length == 1.0 else min(softness / length, 1.0)
-        if largest > 1e3 * strength:
+        if huber:
             combine(model, coefficients, predictor)  # A long step leaves its rounding in the running sum.
     return MAX_EVALS

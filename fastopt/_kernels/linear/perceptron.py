@@ -26,7 +26,10 @@ def perceptron(
     coefficients: Vector,
     stop: IntVector,
 ) -> tuple[int, int]:
-    """Returns the status and the epochs. The intercept is last, and ``rates`` and ``centres`` stand for a scaling of X."""
+    """Returns the status and the epochs.
+
+    The intercept is last, and ``rates`` and ``centres`` stand for a scaling of X.
+    """
     (n, p), lowest, idle, weights = X.shape, np.inf, 0, pointer(coefficients)
     open_stream(pointer(stream), key0, key1, 0)
     for epoch in range(1, most + 1):
