@@ -17,6 +17,7 @@ RACES = (
     "niching",
     "extremes",
     "linear_models",
+    "surrogates",
     "scaling",
     "startup",
     "lasso",

@@ -105,7 +105,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """The larger subpackages load on first use."""
-    if name in ("extremes", "linear", "plot", "problems"):
+    if name in ("extremes", "linear", "plot", "problems", "surrogates"):
         return importlib.import_module(f".{name}", __name__)
     if name in __all__:
         return getattr(importlib.import_module(".linear", __name__), name)
@@ -113,4 +113,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "extremes", "linear", "plot", "problems"]
+    return [*__all__, "__version__", "extremes", "linear", "plot", "problems", "surrogates"]

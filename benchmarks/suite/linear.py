@@ -78,7 +78,7 @@ class PathMemory:
         fo.lasso_path(self.X, self.y)
 
 
-class Estimators:
+class LinearModels:
     params = (
         [
             "LinearRegression",

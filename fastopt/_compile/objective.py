@@ -144,11 +144,12 @@ class Prepared:
     compiled = True
     suits_threads = True
 
-    def __init__(self, function: CompiledFunction, context: Floats, seconds: float) -> None:
+    def __init__(self, function: CompiledFunction, context: Callable[[], Floats], seconds: float) -> None:
+        """``context`` gives one for a thread."""
         self.function, self._context, self.seconds = function, context, seconds
 
     def open(self) -> tuple[Floats, None]:
-        return self._context, None
+        return self._context(), None
 
 
 Objective = PythonObjective | CompiledObjective | Prepared
@@ -185,6 +186,8 @@ def prepare_objective(fun: Any, args: Any, points: Floats, jit: bool | None, *, 
     """Choose the route. A plain function is compiled only if it agrees with Python at some of ``points``."""
     if isinstance(fun, Prepared):
         return fun
+    if hasattr(fun, "_prepare") and jit is not False:  # A surrogate.
+        return fun._prepare(form, as_arguments(args))
     if not callable(fun):
         raise TypeError(f"{form.name} must be callable, not {type(fun).__name__}")
     if jit not in (None, True, False):

@@ -86,7 +86,7 @@ def reader(value_type: Any, *, take: bool = False) -> Any:
     return intrinsic(read)
 
 
-_function_at, _pointer_at = reader(FUNCTION), reader(_POINTER)
+_function_at, pointer_at = reader(FUNCTION), reader(_POINTER)
 
 
 def resolve(function: Annotated[Any, FUNCTION], handle: Vector) -> None:
@@ -106,7 +106,7 @@ def call_once(handle: Vector, x: Vector, n: Int, context: Vector, out: Vector) -
 
 @inline
 def context_of(bound: Pointer) -> Pointer:
-    return _pointer_at(shift(bound, HANDLE_SIZE))
+    return pointer_at(shift(bound, HANDLE_SIZE))
 
 
 @inline

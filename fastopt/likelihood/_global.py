@@ -4,28 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from .._compile.cache import load_pointer
-from .._compile.objective import Prepared
 from .._kernels import task
-from .._kernels.explore import blocks
 from .._kernels.status import BAD_DATA
 from .._report import quietly
 from ..optimize.explore import anneal, ant_colony, find_optima, genetic
+from ..optimize.explore._driver import counted_pass
 from ._problem import Problem
 from ._solve import Batch, Solutions
-from ._surface import Passes, Surface
+from ._surface import Surface
 
 SEARCHES: dict[str, Any] = {search.__name__: search for search in (anneal, genetic, ant_colony, find_optima)}
 _REACH = 5.0  # An open side closes this many times a coefficient's size away, in standard units.
 _MOST_ENDS = 20
-
-
-def _cost(passes: Passes, n: int) -> Prepared:
-    """The negative log-likelihood, ready for a solver."""
-    memory = np.zeros(blocks.COUNT + 1)
-    passes[1].bind(passes[2], memory)
-    memory[blocks.COUNT] = n
-    return Prepared(load_pointer(blocks.with_count), memory, 1e-8 * n)
 
 
 def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: int) -> Solutions:
@@ -40,7 +30,7 @@ def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: i
     box = np.c_[np.maximum(centre - reach, lower), np.minimum(centre + reach, upper)]
     box[problem.held] = centre[problem.held, None]
     with surface.passes() as passes:
-        search, cost = SEARCHES[problem.method], _cost(passes, surface.n)
+        search, cost = SEARCHES[problem.method], counted_pass(passes[1], passes[2], surface.n, 1e-8 * surface.n)
         options = {} if search is find_optima else {"chains": problem.starts, "polish": False}
         with quietly():  # On one thread, because a pass may work in its context.
             found = search(cost, box, seed=0, workers=1, progress=False, **options)

@@ -7,6 +7,7 @@ try:
     from ._fits import bootstrap_distribution, contours, density, pp, profile, qq
     from ._paths import coefficient_paths, error_curve, selection_frequencies
     from ._searches import landscape, search_trace
+    from ._surrogates import surrogate
 except ModuleNotFoundError as error:
     raise ImportError("plots need matplotlib: install fastopt with its 'plot' extra") from error
 
@@ -26,5 +27,6 @@ __all__ = [
     "return_levels",
     "search_trace",
     "selection_frequencies",
+    "surrogate",
     "thresholds",
 ]

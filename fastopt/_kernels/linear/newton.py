@@ -82,6 +82,8 @@ def update_scale(model: Model) -> float:
                     (middle, high) if _split(sizes, weights, n, middle)[1] > (0.5 + side) * total else (low, middle)
                 )
             scale += 0.5 * high / _NORMAL_MAD
+    if options[RULE] != JOINT and options[ITERATIONS] > 40.0:  # The median can swing to and fro.
+        scale = 0.7 * before + 0.3 * scale
     # Where most rows fit exactly the scale heads for zero, and must not outrun the coefficients.
     options[SCALE] = max(scale, 0.1 * before, _blur(model))
     return abs(options[SCALE] - before) / options[SCALE]
@@ -130,7 +132,7 @@ def newton(model: Model, coefficients: Pointer) -> int:
     predictor, changes, huber = row(model, PREDICTOR), row(model, CHANGE), options[LOSS] == HUBER
     soft = huber or options[LOSS] == SQUARED_HINGE
     combine(model, coefficients, predictor)
-    softness, value, is_free = 0.01 if huber else 1e-10, 0.0, True
+    softness, value, is_free = 0.01 if huber else 0.0, 0.0, True
     last = np.inf  # The decrement, which stops falling at the level of rounding.
     for i in range(size * size):
         is_free &= model.penalty[i] == 0.0
@@ -174,7 +176,7 @@ def newton(model: Model, coefficients: Pointer) -> int:
         else:
             return CONVERGED if decrement <= 1e-14 * typical else STALLED
         add_multiple(coefficients, -length, step, size)
-        value, softness = found, max(0.1 * softness, 1e-10) if length == 1.0 else min(softness / length, 1.0)
+        value, softness = found, max(0.1 * softness, 1e-10 * huber) if length == 1.0 else min(softness / length, 1.0)
         if huber:
             combine(model, coefficients, predictor)  # A long step leaves its rounding in the running sum.
     return MAX_EVALS

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._checks import as_floats, check_bounds, check_count, check_finite, check_number
-from ..._compile.cache import load, load_pointer
-from ..._compile.objective import Binding, Floats, Objective
+from ..._compile.cache import CompiledFunction, load, load_pointer
+from ..._compile.objective import Binding, Floats, Objective, Prepared
 from ..._kernels.explore import blocks, chain, populations, state
 from ..._kernels.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
 from ..._report import frozen, warn
@@ -46,6 +46,14 @@ class Recorder:
     def lowest(self) -> Floats:
         """The value, then the point."""
         return min(self._records, key=lambda record: record.tolist())
+
+
+def counted_pass(function: CompiledFunction, sample: Floats, count: int, seconds: float) -> Prepared:
+    """A pass over a ``sample`` of that length, as an objective."""
+    memory = np.zeros(blocks.COUNT + 1)
+    function.bind(sample, memory)
+    memory[blocks.COUNT] = count
+    return Prepared(load_pointer(blocks.with_count), lambda: (memory, sample)[0], seconds)  # It keeps the sample alive.
 
 
 def read_box(bounds: Any) -> tuple[Floats, Floats]:

@@ -1,0 +1,241 @@
+"""Kriging, with parameters from the concentrated likelihood (Sacks and others, 1989)."""
+
+import contextlib
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+from scipy.spatial.distance import cdist
+
+from .._checks import as_floats, check_choice, check_count, check_number
+from .._compile.objective import Floats, Prepared
+from .._report import quietly
+from .._run.blas import single_threaded_blas
+from ..optimize import minimize, multistart
+from ._base import Surrogate, radial_sum
+
+_JITTER = 1e-12  # The least noise, as a share of the variance.
+_LOG_LENGTHS, _LOG_SHARES = (-7.0, 5.0), (-23.0, 7.0)
+_MOST_FOR_STARTS = 200  # Rows.
+_MATRICES = 4
+_CHUNK = 1 << 21
+
+
+def _gaussian(squares: Any) -> Any:
+    return np.exp(-0.5 * squares)
+
+
+def _matern32(squares: Any) -> Any:
+    distance = np.sqrt(3.0 * squares)
+    return (1.0 + distance) * np.exp(-distance)
+
+
+def _matern52(squares: Any) -> Any:
+    distance = np.sqrt(5.0 * squares)
+    return (1.0 + distance * (1.0 + distance * (1.0 / 3.0))) * np.exp(-distance)
+
+
+def _decay52(squares: Floats) -> Floats:
+    distance = np.sqrt(5.0 * squares)
+    return (5.0 / 3.0) * (1.0 + distance) / (1.0 + distance * (1.0 + distance * (1.0 / 3.0)))
+
+
+# Each with minus twice the derivative of its logarithm.
+_CORRELATIONS = {
+    "gaussian": (_gaussian, lambda squares: 1.0),
+    "matern32": (_matern32, lambda squares: 3.0 / (1.0 + np.sqrt(3.0 * squares))),
+    "matern52": (_matern52, _decay52),
+}
+
+
+class _State(NamedTuple):
+    """``factor`` is the Cholesky factor of the correlations, and ``whitened`` its inverse times the trend's columns."""
+
+    cost: float
+    gradient: Any
+    factor: Floats
+    whitened: Floats
+    trend: Floats
+    weights: Floats
+    variance: float
+
+
+class _Likelihood(NamedTuple):
+    """Of the logarithms of the lengths, and of the noise's share of the variance.
+
+    A given variance or noise is not None.
+    """
+
+    points: Floats
+    y: Floats
+    terms: Floats
+    correlation: str
+    variance: float | None
+    noise: float | None
+
+    def at(self, logs: Floats, with_gradient: bool = False) -> _State | None:
+        (profile, decay), n, share = _CORRELATIONS[self.correlation], len(self.y), np.exp(logs[-1])
+        points = (self.points - 0.5) * np.exp(-logs[:-1])
+        squares = np.minimum(
+            cdist(points, points, "sqeuclidean"), 300.0 if profile is _gaussian else 5000.0
+        )  # No subnormals.
+        correlations = profile(squares)
+        matrix = correlations.copy().T
+        matrix.flat[:: n + 1] += share
+        factor, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
+        if failed:
+            return None
+        both = lapack.dtrtrs(factor, np.column_stack([self.terms, self.y]), lower=True)[0]
+        whitened, trend = both[:, :-1], np.linalg.lstsq(both[:, :-1], both[:, -1])[0]
+        residuals = both[:, -1] - whitened @ trend
+        weights, misfit = lapack.dtrtrs(factor, residuals, lower=True, trans=1)[0], residuals @ residuals
+        variance = self.variance or (self.noise / share if self.noise else misfit / n + 1e-30)
+        cost, gradient = (
+            0.5 * (n * np.log(2.0 * np.pi * variance) + misfit / variance) + np.log(factor.diagonal()).sum(),
+            None,
+        )
+        if with_gradient:
+            pulls = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T  # One triangle, which counts twice.
+            by_share = 0.5 * share * (pulls.trace() - weights @ weights / variance)
+            by_share -= 0.5 * (n - misfit / variance) if self.noise and not self.variance else 0.0
+            pulls -= np.outer(weights, 0.5 * weights / variance)
+            pulls *= correlations
+            pulls *= decay(squares)
+            pulls.flat[:: n + 1] = 0.0
+            totals = pulls.sum(axis=0) + pulls.sum(axis=1)
+            gradient = np.append(totals @ points**2 - 2.0 * np.sum(points * (pulls @ points), axis=0), by_share)
+        return _State(cost, gradient, factor, whitened, trend, weights, variance)
+
+    def cost_and_gradient(self, logs: Floats) -> tuple[float, Floats]:
+        state = self.at(logs, with_gradient=True)
+        return (state.cost, state.gradient) if state else (np.inf, 0.0 * logs)
+
+
+class Kriging(Surrogate):
+    """A Gaussian process about a ``"constant"``, ``"linear"`` or ``"zero"`` trend.
+
+    ``correlation`` is ``"gaussian"``, ``"matern52"`` or ``"matern32"``. ``length_scale``, in X's own units, and the
+    variances of the process and of the ``noise`` are estimated unless given, from the best of several ``starts``.
+    ``fit`` sets ``length_scale_``, ``variance_``, ``noise_`` and ``loglik_``. It refuses more than ``max_gigabytes``.
+    """
+
+    def __init__(
+        self,
+        correlation: str = "gaussian",
+        *,
+        trend: str = "constant",
+        length_scale: Any = None,
+        variance: float | None = None,
+        noise: float | None = None,
+        starts: int = 2,
+        max_gigabytes: float = 4.0,
+    ) -> None:
+        self.correlation, self.trend, self.length_scale, self.variance = correlation, trend, length_scale, variance
+        self.noise, self.starts, self.max_gigabytes = noise, starts, max_gigabytes
+
+    def fit(self, X: Any, y: Any) -> Self:
+        points, y = self._read(X, y)
+        if (needed := _MATRICES * 8e-9 * len(y) ** 2) > check_number("max_gigabytes", self.max_gigabytes, above=0.0):
+            raise ValueError(
+                f"kriging {len(y):,} rows needs {needed:,.1f} GB, and max_gigabytes is {self.max_gigabytes:g}"
+            )
+        self._name = check_choice("correlation", self.correlation, _CORRELATIONS)
+        self._terms = {"zero": 0, "constant": 1, "linear": 1 + points.shape[1]}[
+            check_choice("trend", self.trend, ("constant", "linear", "zero"))
+        ]
+        self._middle = y.mean() if self._terms else 0.0
+        self._unit = unit = np.abs(y - self._middle).max() or 1.0
+        if self.noise is not None and check_number("noise", self.noise) < 0.0:
+            raise ValueError(f"noise must not be negative, and is {self.noise}")
+        variance = None if self.variance is None else check_number("variance", self.variance, above=0.0) / unit / unit
+        noise = self.noise and self.noise / unit / unit
+        likelihood = _Likelihood(
+            points, (y - self._middle) / unit, self._trend_terms(points), self._name, variance, noise
+        )
+        with single_threaded_blas() if len(y) < 1000 else contextlib.nullcontext(), quietly():
+            logs = self._search(likelihood, self._bounds(likelihood))
+            while (state := likelihood.at(logs)) is None:
+                logs[-1] += 2.0
+        self._state, self._scales = state, self._rates * np.exp(-logs[:-1])
+        self.length_scale_ = np.divide(
+            1.0, self._scales, out=np.full(len(self._scales), np.inf), where=self._scales > 0.0
+        )
+        self.variance_, self.loglik_ = state.variance * unit * unit, -state.cost - len(y) * np.log(unit)
+        self.noise_ = self.variance_ * np.exp(logs[-1])
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The deviations are those of the function, and allow for the trend. Add ``noise_`` for a new observation."""
+        X, state = self._read_new(X), self._state
+        if not return_std:
+            return self._values(X)
+        known, variances = (self.X_ - self._origin) * self._scales, np.empty(len(X))
+        spread, height = np.linalg.pinv(state.whitened), max(_CHUNK // len(known), 1)
+        for top in range(0, len(X), height):
+            part = X[top : top + height]
+            links = _CORRELATIONS[self._name][0](cdist((part - self._origin) * self._scales, known, "sqeuclidean"))
+            links = solve_triangular(state.factor, links.T, lower=True, overwrite_b=True, check_finite=False)
+            unexplained = self._trend_terms(self._scaled(part)) - links.T @ state.whitened
+            by_trend = np.sum(unexplained @ (spread @ spread.T) * unexplained, axis=1)
+            variances[top : top + height] = 1.0 - np.einsum("ij,ij->j", links, links) + by_trend
+        return self._values(X), self._unit * np.sqrt(state.variance * np.maximum(variances, 0.0))
+
+    def loo_residuals(self) -> Floats:
+        """Each y less its prediction from the other points, with the same lengths and noise (Dubrule, 1983)."""
+        inverse = lapack.dtrtri(self._state.factor, lower=True)[0]
+        inverse -= self._state.whitened @ (np.linalg.pinv(self._state.whitened) @ inverse)
+        return self._unit * self._state.weights / np.einsum("ij,ij->j", inverse, inverse)
+
+    def _trend_terms(self, points: Floats) -> Floats:
+        return np.column_stack([np.ones(len(points)), points])[:, : self._terms]
+
+    def _bounds(self, likelihood: _Likelihood) -> Floats:
+        """What is given, and the length of a constant column, are held by equal bounds."""
+        bounds = np.array([*[_LOG_LENGTHS] * len(self._rates), _LOG_SHARES])
+        if self.length_scale is not None:
+            lengths = as_floats("length_scale", self.length_scale)
+            if lengths.shape not in ((), self._rates.shape) or not np.all((lengths > 0.0) & (lengths < np.inf)):
+                raise ValueError(
+                    f"length_scale must be a positive number, or one for each of {len(self._rates)} columns"
+                )
+            bounds[:-1] = np.log(np.where(self._rates > 0.0, lengths * self._rates, 1.0))[:, None]
+        bounds[:-1][self._rates == 0.0] = 0.0
+        if likelihood.noise is not None and (likelihood.variance or not likelihood.noise):
+            bounds[-1] = np.log(max(likelihood.noise / (likelihood.variance or 1.0), _JITTER))
+        return bounds
+
+    def _search(self, likelihood: _Likelihood, bounds: Floats) -> Floats:
+        """Starts are screened and followed on a subsample, and the best is finished on all the rows."""
+        (low, high), n, count = bounds.T, len(likelihood.y), check_count("starts", self.starts, most=10**4)
+        if np.all(low == high):
+            return low.copy()
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.permutation(n)[: max(_MOST_FOR_STARTS, n // 4)])
+        part = likelihood._replace(points=likelihood.points[rows], y=likelihood.y[rows], terms=likelihood.terms[rows])
+        lengths = (
+            np.linspace(-3.5, 0.5, 5 * count)[:, None]
+            + 0.5 * np.log(len(low) - 1)
+            + rng.normal(0.0, 0.2, (5 * count, len(low) - 1))
+        )
+        starts = np.clip(np.c_[lengths, np.resize([-2.0, -7.0], 5 * count)], low, high)
+        costs = [state.cost if (state := part.at(start)) else np.inf for start in starts]
+        # Coordinates far from zero give every one the same scale, and a hundredth of a log-likelihood is close enough.
+        options: Any = dict(
+            bounds=bounds + 10.0, jac=True, method="bfgs", ftol=0.02, jit=False, max_evals=40 + 6 * len(low)
+        )
+        best = multistart(
+            lambda x: part.cost_and_gradient(x - 10.0),
+            starts=starts[np.argsort(costs)[:count]] + 10.0,
+            progress=False,
+            **options,
+        ).x
+        if len(rows) < n:
+            best = minimize(lambda x: likelihood.cost_and_gradient(x - 10.0), best, **options).x
+        return np.where(low == high, low, best - 10.0)
+
+    def _objective(self, sign: float) -> Prepared:
+        trend = np.zeros(1 + len(self._rates))
+        trend[: self._terms] = self._unit * self._state.trend
+        trend = sign * np.append(trend[1:] * self._rates, trend[0] + self._middle)
+        centres, weights = (self.X_ - self._origin) * self._scales, sign * self._unit * self._state.weights
+        return radial_sum(_CORRELATIONS[self._name][0], self._origin, self._scales, centres, weights, trend)
