@@ -1,4 +1,9 @@
-"""y = x + 0.5 sin(5 x), sampled evenly on [1, 9] and drawn over [0, 10]."""
+"""y = x + 0.5 sin(5 x), sampled evenly on [1, 9] and drawn over [0, 10].
+
+At 21 points and a goal of 0.1, the network needs 10 units at spread 1 and 16 at spread 0.2. MATLAB's newrb is reported
+to need 11 and 17. Those are the counts when each unit is chosen without regard to the bias; here the bias comes first.
+With so few points to a wave, kriging's likelihood prefers to call the waves noise. With 41 it follows them.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,14 +19,13 @@ def wavy(X):
 between = np.linspace(1, 9, 801)[:, None]
 for n in (21, 41):
     X = np.linspace(1, 9, n)[:, None]
-    # A goal of 0.1 / n is 0.1 for the sum of the squares.
-    models = [RBFNetwork(1, goal=0), *(RBFNetwork(spread, goal=goal) for goal in (0.1, 0.1 / n) for spread in (1, 0.2))]
+    models = [RBFNetwork(1, goal=0), RBFNetwork(1, goal=0.1), RBFNetwork(0.2, goal=0.1)]
     models += [RBFNetwork(), MovingLeastSquares(), Kriging()]
     print(f"\n{n} points")
     for model in models:
         error = np.sqrt(np.mean((model.fit(X, wavy(X)).predict(between) - wavy(between)) ** 2))
         units = f"{model.n_units_} units" if hasattr(model, "n_units_") else ""
-        print(f"{model!r:60}{units:10}root mean square error {error:.2g}")
+        print(f"{model!r:34}{units:10}root mean square error {error:.2g}")
     axes = plt.subplots(2, 4, figsize=(14, 5), layout="constrained")[1]
     for model, pair in zip([models[0], models[2], *models[-2:]], axes.T, strict=True):
         fo.plot.surrogate(model, pair, bounds=(0, 10), truth=wavy)

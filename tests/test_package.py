@@ -30,6 +30,8 @@ PRINTED = {
     "trend_map.py": ["4,000 CONVERGED", "of the patch, 1% elsewhere"],
     "outliers.py": ["HuberRegressor    slope 1.", "LADRegressor      slope 1."],
     "classifiers.py": ["logistic: 569 predictions, with accuracy 0.95", "naive Bayes"],
+    "wavy_surrogates.py": ["spread=1)    10 units", "spread=0.2)  16 units"],
+    "camel_surrogate.py": ["1,600 points", "[0.09101", "[-0.09101"],
     "himmelblau.py": ["100,000 CONVERGED", "[3, 2]", "[-3.77931, -3.28319]"],
 }
 

@@ -49,10 +49,10 @@ def _gather(context: Pointer, table: Pointer, query: Pointer, radius: float, col
     for copying in range(2):  # The total sets the stride, so it comes first.
         stride, filled = padded(total), 0
         for strip in range(first, last + 1):
-            low = _first_above(
-                shift(table, key * count), int(starts[strip]), int(starts[strip + 1]), query[key] - radius
-            )
-            length = _first_above(shift(table, key * count), low, int(starts[strip + 1]), query[key] + radius) - low
+            aside = max(strip / strips - query[0], query[0] - (strip + 1) / strips, 0.0) if size > 1 else 0.0
+            chord, keys = math.sqrt(max(radius * radius - aside * aside, 0.0)), shift(table, key * count)
+            low = _first_above(keys, int(starts[strip]), int(starts[strip + 1]), query[key] - chord)
+            length = _first_above(keys, low, int(starts[strip + 1]), query[key] + chord) - low
             for j in range(size if copying else 0):
                 source, target, centre = (
                     shift(table, j * count + low),

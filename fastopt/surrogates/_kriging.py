@@ -1,6 +1,7 @@
 """Kriging, with parameters from the concentrated likelihood (Sacks and others, 1989)."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from ._base import Surrogate, radial_sum
 _JITTER = 1e-12  # The least noise, as a share of the variance.
 _LOG_LENGTHS, _LOG_SHARES = (-7.0, 5.0), (-23.0, 7.0)
 _MOST_FOR_STARTS = 200  # Rows.
+_SHIFT = 10.0  # Far from zero, every logarithm has about the same scale to a search.
+_LEVEL = 0.05  # A gain in log-likelihood, over two iterations.
 _MATRICES = 4
 _CHUNK = 1 << 21
 
@@ -106,9 +109,21 @@ class _Likelihood(NamedTuple):
             gradient = np.append(totals @ points**2 - 2.0 * np.sum(points * (pulls @ points), axis=0), by_share)
         return _State(cost, gradient, factor, whitened, trend, weights, variance)
 
-    def cost_and_gradient(self, logs: Floats) -> tuple[float, Floats]:
-        state = self.at(logs, with_gradient=True)
-        return (state.cost, state.gradient) if state else (np.inf, 0.0 * logs)
+    def shifted(self, x: Floats) -> tuple[float, Floats]:
+        state = self.at(x - _SHIFT, with_gradient=True)
+        return (state.cost, state.gradient) if state else (np.inf, 0.0 * x)
+
+
+def _until_level() -> Callable[[Floats, float], None]:
+    """A search's last digits and their check would take most of its time, and change no prediction."""
+    costs: list[float] = []
+
+    def watch(x: Floats, cost: float) -> None:
+        costs.append(cost)
+        if len(costs) > 2 and costs[-3] - cost < _LEVEL:
+            raise StopIteration
+
+    return watch
 
 
 class Kriging(Surrogate):
@@ -219,19 +234,12 @@ class Kriging(Surrogate):
         )
         starts = np.clip(np.c_[lengths, np.resize([-2.0, -7.0], 5 * count)], low, high)
         costs = [state.cost if (state := part.at(start)) else np.inf for start in starts]
-        # Coordinates far from zero give every one the same scale, and a hundredth of a log-likelihood is close enough.
-        options: Any = dict(
-            bounds=bounds + 10.0, jac=True, method="bfgs", ftol=0.02, jit=False, max_evals=40 + 6 * len(low)
-        )
-        best = multistart(
-            lambda x: part.cost_and_gradient(x - 10.0),
-            starts=starts[np.argsort(costs)[:count]] + 10.0,
-            progress=False,
-            **options,
-        ).x
-        if len(rows) < n:
-            best = minimize(lambda x: likelihood.cost_and_gradient(x - 10.0), best, **options).x
-        return np.where(low == high, low, best - 10.0)
+        starts = starts[np.argsort(costs)[:count]] + _SHIFT
+        options: Any = dict(bounds=bounds + _SHIFT, jac=True, method="bfgs", jit=False)
+        best = multistart(part.shifted, starts=starts, max_evals=len(low) + 8, progress=False, **options).x
+        for stage in (part, likelihood) if 4 * len(rows) <= n else (likelihood,):
+            best = minimize(stage.shifted, best, callback=_until_level(), max_evals=100 + 10 * len(low), **options).x
+        return np.where(low == high, low, best - _SHIFT)
 
     def _objective(self, sign: float) -> Prepared:
         trend = np.zeros(1 + len(self._rates))

@@ -42,7 +42,7 @@ class MovingLeastSquares(Surrogate):
         (n, size), terms = (len(y), len(live)), math.comb(len(live) + degree, degree)
         if terms > _MOST_TERMS:
             raise ValueError(f"degree {degree} in {size} columns takes {terms:,} terms, and the limit is {_MOST_TERMS}")
-        points, strips = scaled[:, live], 1 if size == 1 else max(int(math.sqrt(n) / 12), 1)
+        points, strips = scaled[:, live], 1 if size == 1 else max(int(math.sqrt(n) / 6), 1)
         numbers = np.minimum(points[:, 0] * strips, strips - 1).astype(np.intp)
         self._order = np.lexsort((points[:, min(size - 1, 1)], numbers))
         starts = numbers[self._order].searchsorted(np.arange(strips + 1))
