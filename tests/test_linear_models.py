@@ -289,3 +289,11 @@ def test_penalised_classifiers_converge_in_any_units(seed, n, p, decades):
     X, C = X * 10 ** np.random.default_rng(seed).uniform(-4, 4, p), 10**decades
     for model in (linear.LogisticRegression(C=C), linear.LinearSVC(C=C), linear.LinearSVC(C=C, loss="hinge")):
         assert model.fit(X, y).status_ == Status.CONVERGED
+
+
+@pytest.mark.parametrize("model", [linear.LADRegressor(), linear.HuberRegressor(alpha=0), linear.LinearRegression()])
+@pytest.mark.parametrize("slope", [0, 2])
+def test_exact_fits(model, slope):
+    X, _ = regression_data(30, 2, 0.3)
+    assert model.fit(X, 3 + slope * X[:, 0]).status_ == Status.CONVERGED
+    np.testing.assert_allclose(coefficients(model), [3, slope, 0], atol=1e-12)

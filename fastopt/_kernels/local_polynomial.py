@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from . import ldl
-from .jit import Int, IntVector, Pointer, ReadMatrix, Vector, inline, kernel, out_of_line, short_loops
+from .jit import Int, IntVector, Pointer, ReadMatrix, Vector, inline, kernel, out_of_line
 from .linear.state import Model, combine, curvature, work_size
 from .pointers import BOUND_SIZE, as_integers, call, is_set, padded, pointer, pointer_at, shift
 from .vectors import assign, dot
@@ -83,25 +83,6 @@ def _gather(context: Pointer, table: Pointer, query: Pointer, radius: float, col
 
 
 @kernel
-def _factor(matrix: Pointer, size: int) -> tuple[float, int]:
-    """As ``ldl.factor``, but a dependent term is dropped. Returns the least pivot ratio kept, and how many were not."""
-    short_loops()
-    least, dropped = 1.0, 0
-    for i in range(size):
-        pivot = diagonal = matrix[i * size + i]
-        for j in range(i):
-            entry = matrix[i * size + j]
-            for k in range(j):
-                entry -= matrix[k * size + i] * matrix[j * size + k]
-            matrix[j * size + i], matrix[i * size + j] = entry, entry * matrix[j * size + j]
-            pivot -= entry * matrix[i * size + j]
-        kept = pivot > max(_DEPENDENT * diagonal, 1e-250)
-        matrix[i * size + i] = 1.0 / pivot if kept else 0.0
-        least, dropped = min(least, pivot / diagonal) if kept else least, dropped + (not kept)
-    return least, dropped
-
-
-@kernel
 def local_value(context: Pointer, table: Pointer, x: Pointer) -> float:
     """Where the neighbours cannot determine the polynomial, the weights widen until they can.
 
@@ -139,7 +120,7 @@ def local_value(context: Pointer, table: Pointer, x: Pointer) -> float:
         response, misses, basis = shift(columns, stride), shift(columns, 2 * stride), shift(columns, 3 * stride)
         model = Model(context, terms, n, columns, basis, zeros, zeros, work, as_integers(context))
         gram = curvature(model, columns, np.float64(0.0))
-        least, dropped = _factor(gram, terms)
+        least, dropped = ldl.factor_dropping(gram, terms, _DEPENDENT)
         if (dropped <= context[LACKING] and least > 100.0 * _DEPENDENT) or theta < 1e-3:
             break
         theta *= 0.5

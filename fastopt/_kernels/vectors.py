@@ -56,3 +56,15 @@ def assign_finite(source: Pointer, target: Pointer, count: int) -> None:
         assign(source, target, count)
     for i in range(count):
         target[i] = target[i] if abs(target[i]) < math.inf else 0.0
+
+
+@summing
+def four_dots(left: Pointer, a: Pointer, b: Pointer, c: Pointer, d: Pointer, count: int) -> tuple[float, ...]:
+    """Four inner products for one reading of ``left``."""
+    first = second = third = fourth = 0.0
+    for i in range(count):
+        first += left[i] * a[i]
+        second += left[i] * b[i]
+        third += left[i] * c[i]
+        fourth += left[i] * d[i]
+    return first, second, third, fourth

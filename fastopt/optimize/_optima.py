@@ -72,7 +72,7 @@ class Optima:
         if self.complete:
             lines.append(f"no sign of further optima: the rarest was hit {self.hits.min():,} times")
         elif self.missing >= 0.5:
-            chance = f"{100 * self.unseen:.2g}% of further starts would lead somewhere new"
+            chance = f"{self.unseen:.2%} of further starts would lead somewhere new"
             lines.append(f"probably incomplete: {max(self.missing, 1):,.0f} or more missing, and {chance}")
         return "\n".join(filter(None, lines))
 

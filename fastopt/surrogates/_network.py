@@ -32,7 +32,7 @@ class _Growth(NamedTuple):
     error: float
 
 
-def _grow(units: Floats, y: Floats, most: int, goal: float | None) -> _Growth:
+def _grow(units: Floats, y: Floats, most: int, goal: float | None, sturdy: bool = True) -> _Growth:
     """``units`` has a row for each candidate, and the bias first. With no ``goal``, stop once leave-one-out says so."""
     n, most = len(y), min(most + 1, len(y), len(units))
     basis, left, residual, leverage = np.empty((most, n)), units.copy(), y.copy(), np.zeros(n)
@@ -59,7 +59,8 @@ def _grow(units: Floats, y: Floats, most: int, goal: float | None) -> _Growth:
             left -= (left @ basis[: k + 1].T) @ basis[: k + 1]
             norms, pulls = np.einsum("ij,ij->i", left, left), left @ residual
             fresh = norms.copy()
-        usable = norms > (floor if goal is not None else 1e7 * floor)
+        # A unit that the others all but span needs huge weights, whose rounding makes the predictions rough.
+        usable = norms > (1e16 * floor if sturdy else floor)
         if not usable.any():
             break
         pick = int(np.argmax(np.where(usable, pulls**2 / np.maximum(norms, 1e-300), -1.0)))
@@ -98,7 +99,7 @@ class RBFNetwork(Surrogate):
                 spread, size = self._cross_validate(points, y, spreads, most)
                 most = size if self.goal is None else most
             units, rows = self._units(points / spread, self.goal is not None)
-            grown = _grow(units, y, most, 0.0 if self.goal is None else self.goal / unit / unit)
+            grown = _grow(units, y, most, 0.0 if self.goal is None else self.goal / unit / unit, self.goal is None)
         weights = unit * solve_triangular(grown.triangle, grown.loadings)
         self.centres_, self._scales = self.X_[rows[np.array(grown.chosen[1:], np.intp) - 1]], rates / spread
         self.bias_, self.weights_, self.n_units_ = middle + weights[0], weights[1:], len(weights) - 1

@@ -83,7 +83,8 @@ def _load(curve: Curve, x: Pointer, y: Pointer, weights: Pointer) -> bool:
         own[i] = weights[i] if (y[i] == y[i]) & (weights[i] == weights[i]) else 0.0
     for k in range(predictors):
         for i in range(n):
-            own[i] = own[i] if x[k * n + i] == x[k * n + i] else 0.0
+            size = abs(x[k * n + i])
+            own[i] = own[i] if size < np.inf else size if size == np.inf and own[i] else 0.0
     present = safe = 0
     for i in range(n):
         response[i] = y[i] * own[i] if own[i] else 0.0

@@ -12,9 +12,10 @@ import numpy as np
 
 from ..jit import Pointer, inline, kernel, out_of_line, short_loops, summing
 from ..pointers import is_set, shift
+from ..vectors import dot
 from . import cholesky
 from .cholesky import BLOCK
-from .columns import add_column, add_weighted_column, dot_four, inner
+from .columns import add_column, add_weighted_column, column_dots
 from .state import (
     ACTIVE,
     DEBT,
@@ -88,7 +89,7 @@ def grow_factor(s: State, alpha: float, size: int) -> None:
             add_weighted_column(s.z, s.factored[done + new], 1.0, s.factor_curvature, shift(s.scratch, new * s.stride))
         for i in range(done + added):
             old = s.factored[i]
-            products = dot_four(s.z, old, s.scratch, s.stride)
+            products = column_dots(s.z, old, s.scratch, s.stride)
             for new in range(max(i - done, 0), added):
                 j = s.factored[done + new]
                 bend = _penalty_curvature(s, alpha, old, j) if s.owner[old] == s.owner[j] else 0.0
@@ -164,7 +165,7 @@ def choose_direction(s: State, alpha: float, restart: bool) -> float:
     else:
         typical = 1.0
         if s.binomial:
-            typical = inner(s.curvature, s.weights, s.n) / (4.0 * inner(s.weights, s.weights, s.n)) * s.n + 1e-12
+            typical = dot(s.curvature, s.weights, s.n) / (4.0 * dot(s.weights, s.weights, s.n)) * s.n + 1e-12
         for place in range(s.counts[ACTIVE]):
             g = s.active[place]
             first, last, size = s.first[g], s.first[g + 1], s.size_of[g]

@@ -7,7 +7,8 @@ import math
 
 from ..jit import Pointer, inline, kernel
 from ..pointers import shift
-from .columns import add_multiple, inner, inner_four
+from ..vectors import dot, four_dots
+from .columns import add_multiple
 
 BLOCK = 4  # Rows appended for one reading of the factor and of the active columns.
 
@@ -30,7 +31,7 @@ def extend(factor: Pointer, size: int, added: int) -> None:
     c, d = row(factor, min(size + 2, last)), row(factor, last)
     for i in range(size + added):
         known = row(factor, i)
-        sums = inner_four(known, a, b, c, d, i)
+        sums = four_dots(known, a, b, c, d, i)
         if i >= size:
             known[i] = math.sqrt(max(known[i] - sums[i - size], 0.0) + _JITTER * known[i] + 1e-300)
         inverse = 1.0 / known[i]
@@ -66,7 +67,7 @@ def solve(factor: Pointer, size: int, vector: Pointer) -> None:
     """Replace ``vector`` by the inverse of L L' times it."""
     for i in range(size):
         entries = row(factor, i)
-        vector[i] = (vector[i] - inner(entries, vector, i)) * (1.0 / entries[i])
+        vector[i] = (vector[i] - dot(entries, vector, i)) * (1.0 / entries[i])
     for back in range(size):
         i = size - 1 - back
         entries = row(factor, i)

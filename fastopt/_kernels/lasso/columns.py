@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 from ..jit import EPSILON, Bool, Int, IntPointer, IntVector, Matrix, Pointer, ReadVector, Vector, inline, summing
 from ..pointers import pointer, shift
+from ..vectors import dot, four_dots
 
 RowIndices = Annotated[Any, types.int32[::1]]
 
@@ -24,26 +25,6 @@ class Columns(NamedTuple):
     rows: IntPointer
     starts: IntPointer
     sparse: bool
-
-
-@summing
-def inner(left: Pointer, right: Pointer, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += left[i] * right[i]
-    return total
-
-
-@summing
-def inner_four(left: Pointer, a: Pointer, b: Pointer, c: Pointer, d: Pointer, count: int) -> tuple[float, ...]:
-    """Four inner products for one reading of ``left``."""
-    first = second = third = fourth = 0.0
-    for i in range(count):
-        first += left[i] * a[i]
-        second += left[i] * b[i]
-        third += left[i] * c[i]
-        fourth += left[i] * d[i]
-    return first, second, third, fourth
 
 
 @summing
@@ -80,9 +61,9 @@ def prefetch(z: Columns, j: int) -> None:
 
 
 @inline
-def dot(z: Columns, j: int, vector: Pointer) -> float:
+def column_dot(z: Columns, j: int, vector: Pointer) -> float:
     if not z.sparse:
-        return inner(shift(z.values, z.starts[j]), vector, length(z, j))
+        return dot(shift(z.values, z.starts[j]), vector, length(z, j))
     even = odd = 0.0
     first, last = z.starts[j], z.starts[j + 1]
     for pair in range((last - first) >> 1):
@@ -93,10 +74,10 @@ def dot(z: Columns, j: int, vector: Pointer) -> float:
 
 
 @inline
-def dot_four(z: Columns, j: int, vectors: Pointer, stride: int) -> tuple[float, ...]:
+def column_dots(z: Columns, j: int, vectors: Pointer, stride: int) -> tuple[float, ...]:
     b, c, d = shift(vectors, stride), shift(vectors, 2 * stride), shift(vectors, 3 * stride)
     if not z.sparse:
-        return inner_four(shift(z.values, z.starts[j]), vectors, b, c, d, length(z, j))
+        return four_dots(shift(z.values, z.starts[j]), vectors, b, c, d, length(z, j))
     first = second = third = fourth = 0.0
     for i in range(z.starts[j], z.starts[j + 1]):
         value, row = z.values[i], z.rows[i]

@@ -4,7 +4,7 @@ import math
 
 from ..jit import IntPointer, inline, kernel, out_of_line, short_loops
 from ..pointers import is_set
-from .columns import add_column, add_weighted_column, dot
+from .columns import add_column, add_weighted_column, column_dot
 from .state import (
     LOSS,
     NULL_LOSS,
@@ -37,7 +37,7 @@ def _bound_curvature(s: State, g: int) -> float:
         add_weighted_column(s.z, j, 1.0, s.weights, s.scratch)
         total = 0.0
         for other in range(s.first[g], s.first[g + 1]):
-            total += abs(dot(s.z, other, s.scratch))
+            total += abs(column_dot(s.z, other, s.scratch))
         largest = max(largest, total)
     return min(largest, _trace_bound(s, g))
 

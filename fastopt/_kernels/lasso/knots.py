@@ -12,7 +12,7 @@ from ..jit import Bool, Float, Int, IntVector, Matrix, Vector
 from ..pointers import is_set, pointer
 from . import cholesky
 from .active_set import grow_factor, shrink_factor
-from .columns import add_column, add_multiple, dot
+from .columns import add_column, add_multiple, column_dot
 from .descent import duality_gap
 from .screening import screen
 from .state import FACTORED, NULL_LOSS, ROUNDING, WORKING, Memory, place, set_loss
@@ -49,14 +49,14 @@ def follow_knots(
                 if cholesky.is_dependent(s.factor, s.counts[FACTORED] - 1):
                     shrink_factor(s, s.counts[FACTORED] - 1)
         for i in range(s.counts[FACTORED]):
-            s.spare[i] = dot(s.z, s.factored[i], s.residual)
+            s.spare[i] = column_dot(s.z, s.factored[i], s.residual)
         cholesky.solve(s.factor, s.counts[FACTORED], s.spare)
         for i in range(s.counts[FACTORED]):
             s.coef[s.factored[i]] = s.spare[i]
             add_column(s.z, s.factored[i], -s.spare[i], s.residual)
         alpha = 0.0
         for j in range(size):
-            s.pull[j] = dot(s.z, j, s.residual)
+            s.pull[j] = column_dot(s.z, j, s.residual)
             if s.l1[j] > 0.0 and abs(s.pull[j]) > progress[1]:
                 alpha = max(alpha, abs(s.pull[j]) / s.l1[j])
         progress[2] = 1.0
@@ -87,7 +87,7 @@ def follow_knots(
             if s.step[i] * signs[j] < 0.0 and -s.coef[j] / s.step[i] < fall:
                 fall, event, leaves = max(-s.coef[j] / s.step[i], 0.0), i, True
         for j in range(size):
-            rates[j] = dot(s.z, j, s.change)
+            rates[j] = column_dot(s.z, j, s.change)
             final_pull = s.pull[j] - alpha * rates[j]  # Where it would stand at alpha = 0, and so its sign on entry.
             if not (s.in_factor[j] or barred[j]) and s.l1[j] > 0.0 and abs(final_pull) > 100.0 * progress[1]:
                 closing = s.l1[j] - math.copysign(1.0, final_pull) * rates[j]

@@ -8,7 +8,8 @@ import math
 
 from ..jit import Pointer, kernel, out_of_line, summing
 from ..pointers import shift
-from .columns import add_multiple, inner
+from ..vectors import dot
+from .columns import add_multiple
 from .state import ANCHORS, ROUNDING, WORKING, State, has_groups, is_active, look_ahead, norm, update_pull
 
 FREE_ONLY = 1e290  # Stands for an infinite penalty, which leaves only the unpenalised columns.
@@ -35,10 +36,10 @@ def _anchor(s: State, residual: Pointer) -> None:
     for k in range(ANCHORS):
         vector, products = shift(s.anchors, k * s.stride), shift(s.anchor_pulls, k * s.width)
         for newer in range(k):
-            overlap = inner(vector, shift(s.anchors, newer * s.stride), s.n)
+            overlap = dot(vector, shift(s.anchors, newer * s.stride), s.n)
             add_multiple(-overlap, shift(s.anchors, newer * s.stride), vector, s.n)
             add_multiple(-overlap, shift(s.anchor_pulls, newer * s.width), products, columns)
-        size = math.sqrt(inner(vector, vector, s.n))
+        size = math.sqrt(dot(vector, vector, s.n))
         unit = 1.0 / size if size > (1e-3 if k else 0.0) else 0.0  # A near copy would magnify rounding.
         _scaled_copy(unit, vector, vector, s.n)
         _scaled_copy(unit, products, products, columns)
@@ -73,10 +74,10 @@ def screen(s: State, alpha: float, next_alpha: float, slack: float) -> int:
         residual[i] = rest[i] = s.residual[i] / math.sqrt(4.0 * s.weights[i]) if s.binomial else s.residual[i]
     _scaled_copy(0.0, s.anchor_pulls, estimate, s.first[s.groups])
     for k in range(ANCHORS):
-        overlap = inner(rest, shift(s.anchors, k * s.stride), s.n)
+        overlap = dot(rest, shift(s.anchors, k * s.stride), s.n)
         add_multiple(-overlap, shift(s.anchors, k * s.stride), rest, s.n)
         add_multiple(overlap, shift(s.anchor_pulls, k * s.width), estimate, s.first[s.groups])
-    remainder = math.sqrt(inner(rest, rest, s.n)) + 1e-3 * math.sqrt(inner(residual, residual, s.n))
+    remainder = math.sqrt(dot(rest, rest, s.n)) + 1e-3 * math.sqrt(dot(residual, residual, s.n))
     strong = min(max(2.0 * next_alpha - alpha, 0.5 * next_alpha), alpha)
 
     # The bounds first and the products after, so that the loop over all groups has no branch to mispredict.

@@ -11,7 +11,7 @@ from ..jit import IntPointer, IntVector, Matrix, Pointer, Vector, inline, kernel
 from ..lanes import DOUBLE, Lanes, counted_loop, register_width
 from ..pointers import as_integers, pointer, shift
 from .cholesky import BLOCK
-from .columns import Columns, RowIndices, dot, prefetch
+from .columns import Columns, RowIndices, column_dot, prefetch
 
 # The caller fills these rows of the two tables of memory; the rest start at zero.
 L1, L2, SQUARES, GROUP_STARTS = range(4)
@@ -167,7 +167,7 @@ def update_pull(s: State, g: int) -> float:
     if s.seen[g] != s.counts[VERSION]:
         s.seen[g] = s.counts[VERSION]
         for j in range(s.first[g], s.first[g + 1]):
-            s.pull[j] = dot(s.z, j, s.residual)
+            s.pull[j] = column_dot(s.z, j, s.residual)
     return norm(s.pull, s.first[g], s.first[g + 1])
 
 

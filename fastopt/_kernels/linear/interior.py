@@ -124,6 +124,11 @@ def interior_point(model: Model, coefficients: Pointer) -> int:
         above[i], below[i], magnitude = dual[i] - low, high - dual[i], magnitude + abs(residual[i])
         residual[i] -= row(model, PREDICTOR)[i]
         spread += abs(residual[i]) / n
+    if is_quantile and spread <= 1e-15 * magnitude / n and not dot(model.linear, model.linear, size):  # An exact fit.
+        options[ITERATIONS] = 1
+        for i in range(n):
+            weights[i] = 1e300
+        return CONVERGED
     spread = 0.5 * spread + 1e-10 * magnitude / n + 1e-150
     for i in range(n):
         excess[i], shortfall[i] = max(residual[i], 0.0) + spread, max(-residual[i], 0.0) + spread

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..jit import IntPointer, Pointer, inline, kernel, out_of_line, summing
+from ..jit import IntPointer, Pointer, inline, kernel, out_of_line
 from ..pointers import BOUND_SIZE, padded, shift
-from ..vectors import add_multiple, dot
+from ..vectors import add_multiple, dot, four_dots
 
 SQUARED, HUBER, LOGISTIC, SQUARED_HINGE, QUANTILE, HINGE = range(6)
 FIXED, JOINT, MAD = range(3)  # Ways to find Huber's scale.
@@ -61,17 +61,6 @@ def project(model: Model, values: Pointer, coefficients: Pointer, strength: floa
         out[j] += strength * dot(shift(model.penalty, j * size), coefficients, size)
 
 
-@summing
-def _four_dots(left: Pointer, right: Pointer, stride: int, count: int, out: Pointer) -> None:
-    a = b = c = d = 0.0
-    for i in range(count):
-        a += left[i] * right[i]
-        b += left[i] * right[stride + i]
-        c += left[i] * right[2 * stride + i]
-        d += left[i] * right[3 * stride + i]
-    out[0], out[1], out[2], out[3] = out[0] + a, out[1] + b, out[2] + c, out[3] + d
-
-
 @kernel
 def curvature(model: Model, weights: Pointer, strength: float) -> Pointer:
     """The lower triangle of the Hessian, over blocks of rows that stay in the cache."""
@@ -86,7 +75,10 @@ def curvature(model: Model, weights: Pointer, strength: float) -> Pointer:
             for k in range(count):
                 scaled[k] = part[i * stride + k] * weights[first + k]
             for j in range(0, (i + 1) & -4, 4):
-                _four_dots(scaled, shift(part, j * stride), stride, count, shift(hessian, i * size + j))
+                own = shift(part, j * stride)
+                sums = four_dots(scaled, own, shift(own, stride), shift(own, 2 * stride), shift(own, 3 * stride), count)
+                for k in range(4):
+                    hessian[i * size + j + k] += sums[k]
             for j in range((i + 1) & -4, i + 1):
                 hessian[i * size + j] += dot(scaled, shift(part, j * stride), count)
     return hessian

@@ -253,7 +253,7 @@ def _probe(state: Pointer, settings: Pointer, x: float, value: float) -> None:
     residual, share = _residual(state), abs(state[MOVE]) / _size(state)
     crossing = state[ENCLOSED] and residual != 0.0
     grows = abs(value) > residual * (4.0 if share <= _NEAR else 1e6)
-    if grows or (not crossing and (value != value or (x == state[BEST] and state[LOW] < state[HIGH]))):
+    if grows or (not crossing and (value != value or x == state[BEST])):
         state[SIDES] = int(state[SIDES]) | (3 if crossing else 1 if state[MOVE] > 0.0 else 2)
     if state[SIDES] == 3.0:
         _end(state, FLAT if residual == 0.0 and share > 2e-3 else CONVERGED)

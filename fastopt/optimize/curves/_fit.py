@@ -15,7 +15,7 @@ from ..._report import succeeded, warn, warn_of_failures
 from ..._run.blocks import check_progress, resolve_workers
 from ..._run.seeds import resolve_seed
 from . import _inputs
-from ._model import Fits, Model
+from ._model import Fits, Model, Predictors
 from ._result import LOSSES, CurveFit
 
 _MOST_VALUES = 10**10
@@ -96,7 +96,7 @@ def curve_fit(
         repeated = np.repeat(others[i : i + at_once], len(rows), axis=0)
         fits = _best(fits, model.fit(predictors, rows, weights, repeated, threads, progress))
     if not shape and fits.status[0] == BAD_DATA:
-        _refuse(data, int(fits.summary[0, OBSERVED]))
+        _refuse(predictors, data, int(fits.summary[0, OBSERVED]))
     kept: Any = (predictors, None if shape else rows[0], weights[0] if sigma is not None and not shape else None)
     result = CurveFit(model, fits, shape, bool(absolute_sigma), sigma is not None, *kept)
     if shape:
@@ -137,7 +137,9 @@ def _best(kept: Fits, others: Fits) -> Fits:
     return best
 
 
-def _refuse(data: Floats, observed: int) -> None:
+def _refuse(x: Predictors, data: Floats, observed: int) -> None:
+    if np.isinf(x.rows).any():
+        raise ValueError(f"x must be finite or missing, but is infinite at {np.isinf(x.rows).argmax() % x.n}")
     if np.isinf(data).any():
         raise ValueError(f"y must be finite or missing, but y[{np.isinf(data).argmax()}] is infinite")
     if np.nanmax(np.abs(data), initial=0.0) > 1e140:

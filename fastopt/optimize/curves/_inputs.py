@@ -67,11 +67,15 @@ def read_bounds(bounds: Any, names: tuple[str, ...]) -> tuple[Floats, Floats]:
     elif isinstance(bounds, tuple | list) and len(bounds) == 2:
         if not any(map(np.ndim, bounds)):
             bounds = [bounds] * len(names)
-        elif len(names) != 2:
+        elif len(names) != 2 or (isinstance(bounds, tuple) and not all(isinstance(each, tuple) for each in bounds)):
+            # With two parameters either reading is possible, and a tuple of lists is SciPy's way to write it.
             raise ValueError(
-                "bounds takes a (low, high) pair for each parameter; for SciPy's form, give Bounds(lows, highs)"
+                "bounds takes a list of (low, high) pairs, one a parameter; for SciPy's form, give Bounds(lows, highs)"
             )
-    return check_bounds(bounds, len(names))
+    lower, upper = check_bounds(bounds, len(names))
+    if bounds is not None and np.all(lower == upper):
+        raise ValueError("these bounds fix every parameter. They are (low, high) pairs, and not SciPy's (lows, highs)")
+    return lower, upper
 
 
 def read_predictors(x: Any, shape: tuple[int, ...], f: Any, point: Floats) -> tuple[Predictors, bool]:

@@ -93,13 +93,13 @@ class Exploration:
         method: int,
         members: int,
         *,
-        chains: Any = None,
-        max_evals: Any = None,
-        target: Any = None,
-        maximize: Any = False,
-        seed: Any = None,
-        workers: Any = None,
-        progress: Any = None,
+        chains: Any,
+        max_evals: Any,
+        target: Any,
+        maximize: Any,
+        seed: Any,
+        workers: Any,
+        progress: Any,
     ) -> None:
         check_progress(progress)
         if maximize not in (True, False):

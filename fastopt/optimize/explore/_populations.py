@@ -49,12 +49,21 @@ def ant_colony(
     bounds: Any = None,
     *,
     population: int = 30,
+    chains: int | None = None,
+    max_evals: int | None = None,
     args: Any = (),
     x0: ArrayLike | None = None,
+    target: float | None = None,
+    maximize: bool = False,
     polish: bool | str = True,
     jit: bool | None = None,
-    **options: Any,
+    seed: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
 ) -> GlobalResult:
     """As ``genetic``, by the continuous ant colony method ACO-R. ``population`` is the size of its archive."""
     members = check_count("population", population, least=4, most=10**4)
-    return Exploration("ant colony", state.COLONY, members, **options).minimise(fun, bounds, args, x0, polish, jit)
+    shared = dict(chains=chains, max_evals=max_evals, target=target, maximize=maximize, seed=seed, workers=workers)
+    return Exploration("ant colony", state.COLONY, members, progress=progress, **shared).minimise(
+        fun, bounds, args, x0, polish, jit
+    )
