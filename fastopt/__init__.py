@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ._compile.cache import cache_folder
 from ._kernels.status import Status
 from ._report import CompilationWarning, ConvergenceWarning
+from ._run.resume import Unfinished
 from .likelihood import (
     Bootstrap,
     BootstrapTest,
@@ -77,6 +78,7 @@ __all__ = [
     "RootResult",
     "ScalarResult",
     "Status",
+    "Unfinished",
     "anneal",
     "ant_colony",
     "cache_folder",

@@ -35,6 +35,11 @@ def _as_float(name: str, item: Any) -> float:
     return float(item)
 
 
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask array, bare or labelled."""
+    return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None and hasattr(value, "chunks")
+
+
 def check_finite(name: str, array: NDArray[np.float64]) -> None:
     if not np.isfinite(array).all():
         position = np.argwhere(~np.isfinite(array))[0]

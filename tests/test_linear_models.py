@@ -294,6 +294,6 @@ def test_penalised_classifiers_converge_in_any_units(seed, n, p, decades):
 @pytest.mark.parametrize("model", [linear.LADRegressor(), linear.HuberRegressor(alpha=0), linear.LinearRegression()])
 @pytest.mark.parametrize("slope", [0, 2])
 def test_exact_fits(model, slope):
-    X, _ = regression_data(30, 2, 0.3)
+    X = regression_data(30, 3, 0.3)[0][:, :2]
     assert model.fit(X, 3 + slope * X[:, 0]).status_ == Status.CONVERGED
     np.testing.assert_allclose(coefficients(model), [3, slope, 0], atol=1e-12)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import carray, types
+from numba import types
 from numba.extending import overload
 
 from .._kernels.explore.state import DRAWS
 from .._kernels.jit import Pointer, Vector, inline
-from .._kernels.pointers import SIGNATURE, as_integers, deposit, pointer, reader, shift
+from .._kernels.pointers import SIGNATURE, as_integers, deposit, pointer, reader, shift, view
 from .cache import CompiledFunction, rebind
 from .forms import COMPLEX, INTEGER_STATE, NUMBER, STATE, VECTOR, Form
 
@@ -46,6 +46,8 @@ def _number_for(result):  # type: ignore[no-untyped-def]
 def _flat_for(result):  # type: ignore[no-untyped-def]
     if isinstance(result, types.Array):
         return lambda result: result.ravel()
+    if isinstance(result, types.UniTuple) and isinstance(result.dtype, types.Number):
+        return lambda result: result  # No array is made, so this runs on a GPU too.
     return (lambda result: (result,)) if isinstance(result, types.Number) else lambda result: np.array(result).ravel()
 
 
@@ -69,15 +71,15 @@ def _write(result: Any, out: Pointer, count: int, sign: float) -> float:
 
 
 def _value(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _sign * _number(_fun(carray(x, _size), *_read_args(context)))
+    return _sign * _number(_fun(view(x, _size), *_read_args(context)))
 
 
 def _array(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _write(_fun(carray(x, _size), *_read_args(context)), out, _outputs, _sign)
+    return _write(_fun(view(x, _size), *_read_args(context)), out, _outputs, _sign)
 
 
 def _value_and_array(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    value, array = _fun(carray(x, _size), *_read_args(context))
+    value, array = _fun(view(x, _size), *_read_args(context))
     return _sign * _number(value) + _write(array, out, _outputs, _sign)
 
 
@@ -92,16 +94,16 @@ def _of_complex(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
 
 
 def _of_state(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _sign * _number(_fun(carray(_cast(shift(x, DRAWS)), _size - DRAWS), *_read_args(context, n)))
+    return _sign * _number(_fun(view(_cast(shift(x, DRAWS)), _size - DRAWS), *_read_args(context, n)))
 
 
 def _of_change(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    state = carray(_cast(shift(x, DRAWS)), _size - DRAWS)
-    return _sign * _number(_fun(state, carray(x, DRAWS), *_read_args(context, n)))
+    state = view(_cast(shift(x, DRAWS)), _size - DRAWS)
+    return _sign * _number(_fun(state, view(x, DRAWS), *_read_args(context, n)))
 
 
 def _of_move(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    _fun(carray(_cast(shift(x, DRAWS)), _size - DRAWS), carray(x, DRAWS), *_read_args(context, n))
+    _fun(view(_cast(shift(x, DRAWS)), _size - DRAWS), view(x, DRAWS), *_read_args(context, n))
     return 0.0
 
 

@@ -8,7 +8,9 @@ that shaped the code, checksummed, replaced atomically, and read only if nobody 
 import contextlib
 import functools
 import hashlib
+import itertools
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -26,8 +28,9 @@ import platformdirs
 from numpy.typing import NDArray
 
 from .._kernels.jit import OPTIONS
-from .._kernels.pointers import HANDLE_SIZE, SIGNATURE, call_once, resolve
+from .._kernels.pointers import HANDLE_SIZE, IDENTITY, SIGNATURE, call_once, resolve
 
+_identities = itertools.count(1)
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked during a compilation would inherit this lock, and Numba's, held for ever.
@@ -55,6 +58,10 @@ class CompiledFunction:
         self.dispatcher = dispatcher
         self.handle: NDArray[np.float64] = np.zeros(HANDLE_SIZE)
         load(resolve)(dispatcher, self.handle)
+        self.handle[IDENTITY] = next(_identities)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("the address of a compiled function means nothing in another process")
 
     def __call__(self, x: NDArray[np.float64], n: int, context: NDArray[np.float64], out: NDArray[np.float64]) -> float:
         return load(call_once)(self.handle, x, n, context, out)
@@ -148,7 +155,7 @@ def _is_private(path: Path) -> bool:
 @functools.cache
 def _build_digest() -> str:
     """A name for everything that decides the machine code: our source, the compiler and the processor."""
-    settings = sorted((k, v) for k, v in os.environ.items() if k.startswith("NUMBA_") and "CACHE" not in k)
+    settings = sorted((k, v) for k, v in os.environ.items() if re.match("NUMBA_(?!.*(CACHE|CUDA|NUM_THREADS))", k))
     processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()
     tools = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     digest = hashlib.sha256(repr((settings, processor, tools)).encode())

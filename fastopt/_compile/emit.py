@@ -147,7 +147,8 @@ class _Pass:
         length = sum(_COSTS.get(node.op, 1) for node in ancestors(needed, self._loop_inputs) if node.depends & DATA)
         abreast = next((counts for limit, counts in _REGISTERS_ABREAST.items() if length <= limit), (1,))
         # A preparing pass tests the data, and truth values that span registers are slow to combine.
-        abreast, narrow = (1,) if self.program.prepares else abreast, register_width()
+        narrow = register_width(self.builder)
+        abreast = (1,) if self.program.prepares or narrow == 1 else abreast
         totals = [Lanes(self.builder, DOUBLE(0.0)).repeat(narrow)] * len(sums)
         lane = Lanes(self.builder, ir.Constant(ir.VectorType(INTEGER, narrow), list(range(narrow))))
         end = self.n.like(0)
@@ -159,7 +160,7 @@ class _Pass:
                     values[node.index].store(self._address(column, row))
                 for i, term in enumerate(terms):
                     part, *others = values[term.index].split(narrow)
-                    if width == narrow:
+                    if 1 < width == narrow:
                         part = part.unless(lane >= (end - row).repeat(narrow), 0.0)
                     for other in others:
                         part = (part + other).fusable()

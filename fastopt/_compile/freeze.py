@@ -36,7 +36,7 @@ def _freeze(value: Any, callers: tuple[FunctionType, ...], attributes: frozenset
     if isinstance(value, FunctionType) and not _is_library(value.__module__):
         return _freeze_function(value, callers)
     if isinstance(value, ModuleType) and not _is_library(value.__name__):
-        stand_in = ModuleType(value.__name__)
+        stand_in = ModuleType(f"{value.__name__} as it stood")  # Under its own name, it would pickle as the original.
         used = sorted(attributes & vars(value).keys())
         frozen = {name: _freeze(vars(value)[name], callers, attributes - {name}) for name in used}
         vars(stand_in).update({name: item for name, (_, item) in frozen.items()})
@@ -58,9 +58,7 @@ def _freeze(value: Any, callers: tuple[FunctionType, ...], attributes: frozenset
 def _freeze_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> tuple[Any, Any]:
     if function in callers:
         raise TypeError(f"{function.__name__} is recursive")
-    instructions = list(_instructions(function.__code__))
-    attributes = frozenset(i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD"))
-    names = sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"} & function.__globals__.keys())
+    (names, attributes), instructions = names_read(function), _instructions(function.__code__)
     if any(i.opname == "STORE_DEREF" and i.argval in function.__code__.co_freevars for i in instructions):
         raise TypeError("it assigns to a variable outside itself")
     outside = (
@@ -80,6 +78,13 @@ def _freeze_function(function: FunctionType, callers: tuple[FunctionType, ...]) 
                 _dispatchers.popitem(last=False)
         _dispatchers.move_to_end(key)
         return key, _dispatchers[key]
+
+
+def names_read(function: FunctionType) -> tuple[list[str], frozenset[str]]:
+    """The globals that a function reads, and the attributes."""
+    instructions = list(_instructions(function.__code__))
+    names = sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"} & function.__globals__.keys())
+    return names, frozenset(i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD"))
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -88,6 +88,9 @@ class PythonObjective:
         self._fun, self._args, self._form = fun, args, form
         self.function = load_pointer(callback.call_python_in_full if form.outputs else callback.call_python)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PythonObjective, (self._fun, self._args, self._form)
+
     def open(self) -> tuple[Floats, Callable[[], None]]:
         """A context for one thread, and what to call when that has finished with it."""
         fun, args, form = self._fun, self._args, self._form
@@ -111,12 +114,12 @@ class CompiledObjective:
     def __init__(self, dispatcher: Any, args: tuple[Any, ...], form: Form, x: Floats) -> None:
         # Without TBB or OpenMP, Numba aborts the process when two threads enter a parallel region.
         self.suits_threads = not dispatcher.targetoptions.get("parallel")
-        self._args = tuple(map(_as_numba_argument, args))
-        self._args_type = numba.typeof(self._args) if args else None
-        self.evaluate = functools.partial(form.evaluate, dispatcher, self._args, compiled=True)
+        self.args = tuple(map(_as_numba_argument, args))
+        self._args_type = numba.typeof(self.args) if args else None
+        self.evaluate = functools.partial(form.evaluate, dispatcher, self.args, compiled=True)
         self.evaluate(x, 0)
         self.function: CompiledFunction = compile_adapter(dispatcher, self._args_type, form)
-        self.seconds = 0.0
+        self.seconds, self._recipe = 0.0, (dispatcher, self.args, form, x.copy())
 
         def timed(*arguments: Any) -> Any:
             began = time.perf_counter()
@@ -124,14 +127,17 @@ class CompiledObjective:
             self.seconds = time.perf_counter() - began
             return result
 
-        form.evaluate(timed, self._args, x, 0, compiled=True)
+        form.evaluate(timed, self.args, x, 0, compiled=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledObjective, self._recipe
 
     def open(self) -> tuple[Floats, Callable[[], None] | None]:
         """As for the Python route. Each thread holds ``args`` for itself, so none shares a reference count."""
         if self._args_type is None:
             return _NO_CONTEXT, None
-        memory, (hold, release) = np.zeros(doubles_needed(self._args)), holders(self._args_type)
-        hold(memory, self._args)
+        memory, (hold, release) = np.zeros(doubles_needed(self.args)), holders(self._args_type)
+        hold(memory, self.args)
         return memory, functools.partial(release, memory)
 
 
@@ -147,6 +153,10 @@ class Prepared:
     def __init__(self, function: CompiledFunction, context: Callable[[], Floats], seconds: float) -> None:
         """``context`` gives one for a thread."""
         self.function, self._context, self.seconds = function, context, seconds
+        self.recipe: tuple[Any, ...] = ()  # How another process makes it.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.recipe
 
     def open(self) -> tuple[Floats, None]:
         return self._context(), None
@@ -187,7 +197,9 @@ def prepare_objective(fun: Any, args: Any, points: Floats, jit: bool | None, *, 
     if isinstance(fun, Prepared):
         return fun
     if hasattr(fun, "_prepare") and jit is not False:  # A surrogate.
-        return fun._prepare(form, as_arguments(args))
+        prepared = fun._prepare(form, as_arguments(args))
+        prepared.recipe = fun._prepare, (form, ())
+        return prepared
     if not callable(fun):
         raise TypeError(f"{form.name} must be callable, not {type(fun).__name__}")
     if jit not in (None, True, False):

@@ -36,25 +36,35 @@ ReadMatrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", r
 EPSILON = 2.0**-52
 
 
-def kernel(function: Function) -> Function:
+INLINED: dict[Any, bool] = {}  # Every kernel, and whether it is copied into its callers.
+
+
+def kernel(function: Function, **options: Any) -> Function:
     """Make a function callable from compiled code."""
-    return register_jitable(**OPTIONS)(function)
+    INLINED[function] = options.get("forceinline", False)
+    return register_jitable(**{**OPTIONS, **options})(function)
 
 
 def inline(function: Function) -> Function:
     """A small kernel that is copied into its callers."""
-    return register_jitable(**{**OPTIONS, "forceinline": True})(function)
+    return kernel(function, forceinline=True)
 
 
 def summing(function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets its loops use vector instructions."""
-    return register_jitable(**{**OPTIONS, "fastmath": {"contract", "reassoc"}})(function)
+    return kernel(function, fastmath={"contract", "reassoc"})
 
 
-def _function_attribute(name: str) -> Any:
+def on_gpu(builder: Any) -> bool:
+    """For an intrinsic, whether the code that it writes is for a GPU."""
+    return builder.module.triple.startswith("nvptx")
+
+
+def _function_attribute(name: str, *, cpu_only: bool = False) -> Any:
     def mark(typing_context: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            builder.function.attributes.add(name)
+            if not (cpu_only and on_gpu(builder)):
+                builder.function.attributes.add(name)
             return context.get_dummy_value()
 
         return types.void(), generate
@@ -64,7 +74,7 @@ def _function_attribute(name: str) -> Any:
 
 # Says that a function's loops are too short to repay the vectoriser's overlap tests and remainder loops.
 # It passes to every function that inlines this one.
-short_loops = _function_attribute("noimplicitfloat")
+short_loops = _function_attribute("noimplicitfloat", cpu_only=True)
 
 # Keeps one copy of a function that is called from many places, which shortens the first compilation.
 out_of_line = _function_attribute("noinline")

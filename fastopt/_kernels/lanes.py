@@ -12,6 +12,8 @@ import llvmlite.binding
 import numba
 from llvmlite import ir
 
+from .jit import on_gpu
+
 DOUBLE = ir.DoubleType()
 INTEGER = ir.IntType(64)
 _INDEX = ir.IntType(32)
@@ -73,13 +75,14 @@ class Lanes:
     __ge__ = _comparison(">=")
 
     def __neg__(self) -> "Lanes":
-        return Lanes(self.builder, self.builder.fneg(self.value))
+        # NVIDIA's compiler has no fneg instruction for cards before Blackwell.
+        return -0.0 - self if on_gpu(self.builder) else Lanes(self.builder, self.builder.fneg(self.value))
 
     def __invert__(self) -> "Lanes":
         return self.compare("==", 0)
 
     def __abs__(self) -> "Lanes":
-        return self._intrinsic("fabs")
+        return self.each_lane("fabs") if on_gpu(self.builder) else self._intrinsic("fabs")
 
     def sqrt(self) -> "Lanes":
         return self._intrinsic("sqrt")
@@ -122,6 +125,7 @@ class Lanes:
     def each_lane(self, name: str) -> "Lanes":
         """A function of the C maths library, called for one lane at a time."""
         builder = self.builder
+        name = f"__nv_{name}" if on_gpu(builder) else name
         function = builder.module.globals.get(name) or ir.Function(
             builder.module, ir.FunctionType(DOUBLE, [DOUBLE]), name
         )
@@ -196,8 +200,10 @@ def counted_loop(first: Lanes, end: Lanes, step: int, carried: list[Lanes], *, e
     carried[:] = merged
 
 
-def register_width() -> int:
-    """Doubles in one vector register of the processor that Numba compiles for."""
+def register_width(builder: Any = None) -> int:
+    """Doubles in one vector register of the processor that Numba compiles for. A GPU's thread has one."""
+    if builder and on_gpu(builder):
+        return 1
     features = numba.config.CPU_FEATURES
     if features is None:
         features = llvmlite.binding.get_host_cpu_features().flatten()

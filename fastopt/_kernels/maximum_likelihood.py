@@ -141,8 +141,10 @@ def fit_block(
     sample: Vector,
     work: Vector,
     stop: IntVector,
+    first_row: Int,
+    last_row: Int,
 ) -> None:
-    """A fit for each row of ``results``, to the data between two ``offsets``, or to draws with the same design.
+    """A fit for these rows of ``results``, to the data between two ``offsets``, or to draws with the same design.
 
     ``offsets`` and ``guesses`` may serve all tasks at once. Only a lone column may have missing values, and
     it may have covariates in a ``design`` that all samples share.
@@ -155,7 +157,7 @@ def fit_block(
     follows_data = False
     for j in range(size):
         follows_data |= table[BY_MEAN, j] != 0.0 or table[BY_SD, j] != 0.0
-    for i in range(len(results)):
+    for i in range(first_row, last_row):
         if is_set(pointer(stop)):
             return
         result = shift(pointer(results), i * results.shape[1])

@@ -10,12 +10,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Int, Pointer, Vector, inline, short_loops
+from .jit import Int, Pointer, Vector, inline, on_gpu, short_loops
 
 _POINTER = types.CPointer(types.float64)
 SIGNATURE = types.float64(_POINTER, types.int64, _POINTER, _POINTER)
 FUNCTION = types.FunctionType(SIGNATURE)
 HANDLE_SIZE = 8  # Doubles set aside for one function value; Numba uses three.
+IDENTITY = HANDLE_SIZE - 1  # A number by which a GPU tells one function from another.
 BOUND_SIZE = HANDLE_SIZE + 1  # A bound function is a handle, then the address of its context.
 
 
@@ -27,6 +28,19 @@ def pointer(typing_context: Any, array: Any) -> Any:
         return context.make_array(array)(context, builder, args[0]).data
 
     return types.CPointer(array.dtype)(array), generate
+
+
+@intrinsic
+def view(typing_context: Any, start: Any, count: Any) -> Any:
+    """The array of ``count`` elements at a pointer. Each target has its own ``carray``, and this serves both."""
+    kind = types.Array(start.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array, width = context.make_array(kind)(context, builder), ir.IntType(64)(start.dtype.bitwidth // 8)
+        context.populate_array(array, data=args[0], shape=[args[1]], strides=[width], itemsize=width, meminfo=None)
+        return array._getvalue()
+
+    return kind(start, types.int64), generate
 
 
 @intrinsic
@@ -49,9 +63,11 @@ def address_of(typing_context: Any, start: Any) -> Any:
 
 @intrinsic
 def is_set(typing_context: Any, flag: Any) -> Any:
-    """Read a flag that another thread may set."""
+    """Read a flag that another thread may set. Nothing stops a GPU's thread."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if on_gpu(builder):
+            return ir.IntType(1)(0)
         value = builder.load_atomic(args[0], "monotonic", 8)
         return builder.icmp_signed("!=", value, ir.Constant(value.type, 0))
 
@@ -63,7 +79,8 @@ def deposit(typing_context: Any, where: Any, value: Any) -> Any:
     """Store any Numba value in raw memory, which takes a reference to it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        context.nrt.incref(builder, value, args[1])
+        if not on_gpu(builder):
+            context.nrt.incref(builder, value, args[1])
         builder.store(args[1], builder.bitcast(args[0], args[1].type.as_pointer()), align=8)
         return context.get_dummy_value()
 
@@ -77,7 +94,7 @@ def reader(value_type: Any, *, take: bool = False) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             stored = context.get_value_type(value_type).as_pointer()
             value = builder.load(builder.bitcast(args[0], stored), align=8)
-            if not take:
+            if not (take or on_gpu(builder)):
                 context.nrt.incref(builder, value_type, value)
             return value
 

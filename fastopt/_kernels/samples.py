@@ -1,5 +1,6 @@
 """From columns of data to the standardised sample that a pass reads."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,7 +36,7 @@ def _survey(typing_context: Any, values: Any, n: Any, low: Any, high: Any) -> An
                 least.unless(other[2] < least, other[2]),
             ]
 
-        for width in (2 * register_width(), 1):
+        for width in (2 * register_width(builder), 1):
             lanes = [low.like(start).repeat(width) for start in (0.0, -np.inf, np.inf)]
             with counted_loop(done, done := n & -width, width, lanes) as i:
                 x = Lanes.load(builder, builder.gep(args[0], [i.value]), width)
@@ -82,7 +83,7 @@ def moments(values: Pointer, n: int) -> tuple[float, float]:
     for i in range(n):
         total += values[i] - values[0]
         squares += (values[i] - values[0]) ** 2
-    return values[0] + total / n, np.sqrt(abs(squares - total * total / n) / n)
+    return values[0] + total / n, math.sqrt(abs(squares - total * total / n) / n)
 
 
 @kernel

@@ -3,19 +3,24 @@
 import functools
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 _controller = functools.cache(ThreadpoolController)
-_limiting = threading.Lock()
+_lock = threading.Lock()
+_limits: list[Any] = []
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """The setting belongs to the whole process, so of calls that overlap only the first changes and restores it."""
-    with ExitStack() as stack:
-        if _limiting.acquire(blocking=False):
-            stack.callback(_limiting.release)
-            stack.enter_context(_controller().limit(limits=1, user_api="blas"))
+    """The setting belongs to the whole process, so of calls that overlap the last to leave restores it."""
+    with _lock:
+        _limits.append(None if _limits else _controller().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _lock:
+            if first := _limits.pop():
+                first.restore_original_limits()

@@ -88,6 +88,18 @@ def run_each(task: Callable[[int, NDArray[np.int64]], Any], count: int, **option
     return results
 
 
+def run_slices(task: Callable[[slice], Any], count: int, size: int, workers: int, progress: Any, unit: str) -> None:
+    """Call ``task`` on threads, for slices of one ``size``."""
+
+    def run(stop: NDArray[np.int64], first: int, last: int) -> None:
+        for start in range(first, last, size):
+            if not stop[0]:
+                task(slice(start, min(start + size, last)))
+
+    options: Any = dict(workers=workers, progress=progress, unit=unit, grain=size)
+    run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
+
+
 def run_interruptibly(task: Callable[[NDArray[np.int64]], Any], *, brief: bool) -> Any:
     """Run one task that polls the stop flag: on this thread if it is ``brief``, and otherwise beside it."""
     return task(np.zeros(1, np.int64)) if brief else run_each(lambda number, stop: task(stop), 1)[0]

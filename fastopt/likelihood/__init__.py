@@ -3,7 +3,8 @@
 from ._bootstrap import Bootstrap
 from ._fit import fit
 from ._inference import BootstrapTest, Comparison, compare, goodness_of_fit, lr_test
-from ._many import ManyFits, fit_many
+from ._many import fit_many
+from ._many_result import ManyFits
 from ._model import Model, model
 from ._quantities import Interval, ReturnLevel, ReturnPeriod
 from ._result import Fit

@@ -13,10 +13,13 @@ from .._checks import check_choice, check_number
 from .._kernels import task
 from .._kernels.status import Status
 from .._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn, warn_of_failures
+from .._run.blocks import resolve_workers
+from .._run.cluster import Block, write_into
+from .._run.place import Place
 from ._process import EXPOSURE
 from ._quantities import Interval, Quantity, ReturnLevel, ReturnPeriod, log_periods, read_quantity, return_levels
 from ._record import Record
-from ._replicates import Run, fit_from, in_blocks, refit
+from ._replicates import Run, Work, fit_from, in_blocks, refit
 from ._sample import Floats, Samples, column_of, counts_of, spoil_one_sided
 from ._solve import Solutions, Solver
 
@@ -28,13 +31,14 @@ _JACKKNIFE_GROUPS = 1000
 def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> "Bootstrap":
     estimates, status = np.empty((record.problem.size, run.count)), np.zeros(run.count, np.int8)
 
-    def keep(tasks: range, block: Solutions) -> None:
-        estimates[:, tasks.start : tasks.stop], status[tasks.start : tasks.stop] = block.estimates.T, block.status
+    def digest(tasks: range, block: Solutions) -> Block:
+        return *np.ascontiguousarray(block.estimates.T), block.status
 
-    refit(record, original.estimates[0], kind, run, keep, in_full=False)
+    refit(record, original.estimates[0], kind, run, digest, write_into(*estimates, status), in_full=False)
     frozen(estimates, status)
     warn_of_failures(status, "replicates")
-    return Bootstrap(record, original, run._replace(progress=False), estimates, status, kind)
+    here = Place(run.place.workers if run.place.is_local else resolve_workers(None))
+    return Bootstrap(record, original, run._replace(place=here), estimates, status, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,14 +183,16 @@ class Bootstrap(Tabular):
         """Errors in units of their own standard errors. The replicates are fitted again, so that none is stored."""
         pivots = np.empty((len(quantities), len(self)))
 
-        def keep(tasks: range, block: Solutions) -> None:
+        def digest(tasks: range, block: Solutions) -> Block:
             rates = self._rates(tasks)
-            for row, quantity, estimate in zip(pivots, quantities, estimates, strict=True):
-                with np.errstate(all="ignore"):
-                    errors = quantity.of(block.estimates.T, rates) - estimate
-                    row[tasks.start : tasks.stop] = errors / quantity.se(self._record, block, rates)
+            with np.errstate(all="ignore"):
+                return [
+                    (quantity.of(block.estimates.T, rates) - estimate) / quantity.se(self._record, block, rates)
+                    for quantity, estimate in zip(quantities, estimates, strict=True)
+                ]
 
-        refit(self._record, self._original.estimates[0], self.kind, self._run, keep, in_full=True)
+        truth = self._original.estimates[0]
+        refit(self._record, truth, self.kind, self._run, digest, write_into(*pivots), in_full=True)
         return pivots
 
     def _corrected(self, quantity: Quantity, estimate: float, values: Floats, tails: list[float]) -> list[float]:
@@ -217,7 +223,7 @@ class Bootstrap(Tabular):
             groups[columns[EXPOSURE] == 0.0] = own
         counted = weights is not None and count == n
 
-        def job(tasks: range, solver: Solver) -> None:
+        def job(tasks: range, _: None, solver: Solver) -> Block:
             out = groups == np.array(tasks)[:, None]
             kept = weights - out if counted else ~out
             chosen = columns.take(kept.nonzero()[1], axis=1)
@@ -225,9 +231,11 @@ class Bootstrap(Tabular):
                 column_of(problem, chosen, "weights")[:] = kept[kept > 0]
             samples = spoil_one_sided(problem, Samples(chosen, np.r_[0, np.count_nonzero(kept, axis=1).cumsum()]))
             block = fit_from(solver, samples, self._original.estimates, task.QUICK, in_full=False, polish=1)
-            estimates[:, tasks.start : tasks.stop] = block.estimates.T
+            return list(block.estimates.T)
 
-        in_blocks([problem], job, self._run._replace(count=count), columns.shape[1], "fits")
+        in_blocks(
+            Work([problem], job, write_into(*estimates)), self._run._replace(count=count), columns.shape[1], "fits"
+        )
         return estimates, weights if counted else np.ones(count)
 
 

@@ -41,7 +41,9 @@ def cell_levels(
     replicates: int,
     seed: Any,
     progress: Any,
+    numbers: Any,
 ) -> ReturnLevel:
+    """``numbers`` are those of the samples in the whole grid, which set their seeds."""
     method, z = check_choice("method", method, ("delta", "profile", "bootstrap")), normal_quantile(level)
     record, blocks, thresholds, totals = many._inference
     periods, counts = read_periods(record._replace(n=1, n_total=1), period, at, above=0.0), np.ravel(many.n)
@@ -51,9 +53,9 @@ def cell_levels(
     low, high, seed = estimate - z * se, estimate + z * se, resolve_seed(seed)
     interval: Callable[[Fit, int, Floats], ReturnLevel] = {
         "profile": lambda fit, i, own: fit.return_level(own, level=level, at=at),
-        "bootstrap": lambda fit, i, own: fit.bootstrap(replicates, seed=seed + i, progress=False).return_level(
-            own, level=level, at=at
-        ),
+        "bootstrap": lambda fit, i, own: fit.bootstrap(
+            replicates, seed=seed + int(numbers[i]), progress=False
+        ).return_level(own, level=level, at=at),
     }.get(method)  # type: ignore[assignment]
     with Bar(len(counts), "cells", progress) as bar, quietly():
         for i in np.flatnonzero(np.isfinite(estimate).any(axis=0)).tolist() if method != "delta" else ():

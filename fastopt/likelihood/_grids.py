@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from .._checks import as_floats
+from .._checks import as_floats, is_lazy
 from ._sample import Floats
 
-MAX_VALUES = 10**10
+MAX_VALUES, MAX_LAZY_VALUES = 10**10, 10**14
 
 Reader = Callable[[Any], Floats]  # From a slice or an array of samples to their values, end to end.
 
@@ -38,8 +38,8 @@ class Grid:
             if isinstance(axis, str) and axis not in data.dims:
                 raise ValueError(f"{name} has no dimension {axis!r}; it has {', '.join(map(str, data.dims))}")
             axis = data.dims.index(axis) if isinstance(axis, str) else axis
-        if getattr(data, "size", 0) > MAX_VALUES:
-            raise ValueError(f"{name} has {data.size:,} values, and the limit is {MAX_VALUES:,}")
+        if getattr(data, "size", 0) > (limit := MAX_LAZY_VALUES if is_lazy(data) else MAX_VALUES):
+            raise ValueError(f"{name} has {data.size:,} values, and the limit is {limit:,}")
         self.full = tuple(data.shape) if hasattr(data, "shape") else as_floats(name, data).shape
         if not isinstance(axis, int | np.integer):
             raise TypeError(f"axis must be a whole number, or the name of a dimension of a DataArray, not {axis!r}")
@@ -58,7 +58,13 @@ class Grid:
         """For a number, a 1-D array that all samples share, or an array like the data."""
         if self.ragged:
             return self._ragged_reader(name, value)
-        array = as_floats(name, self._aligned(name, value, self.labelled) if self.template is not None else value)
+        array = np.broadcast_to(as_floats(name, self.shaped(name, value)), self.full)
+        rows = np.moveaxis(array, self.axis, -1).reshape(len(self.sizes), -1)
+        return lambda chosen: rows[chosen].ravel()
+
+    def shaped(self, name: str, value: Any) -> Any:
+        """As a number, or with the axes of the data, along some of which it may not vary. A lazy value stays so."""
+        array = self._aligned(name, value, self.template is not None and self.labelled)
         if array.ndim == 1 and len(array) == self.full[self.axis]:
             array = array.reshape(-1, *[1] * (len(self.full) - 1 - self.axis))
         elif array.ndim and (
@@ -68,16 +74,16 @@ class Grid:
                 f"{name} has shape {array.shape}, but needs {self.full[self.axis]:,} values that all samples share, "
                 f"or the shape of {self.name}, {self.full}"
             )
-        rows = np.moveaxis(np.broadcast_to(array, self.full), self.axis, -1).reshape(len(self.sizes), -1)
-        return lambda chosen: rows[chosen].ravel()
+        return array
 
-    def per_sample(self, name: str, value: Any) -> Floats:
-        array = as_floats(name, value if self.template is None else self._aligned(name, value, self.template))
-        if array.ndim and array.shape != self.shape:
+    def per_sample(self, name: str, value: Any) -> Any:
+        """With the shape of the results."""
+        array = self._aligned(name, value, self.template is not None and self.template)
+        if array.ndim and array.shape != self.shape and not (self.template is not None and hasattr(value, "dims")):
             raise ValueError(
                 f"{name} must be one number, or have the shape {self.shape} of the results, not {array.shape}"
             )
-        return np.broadcast_to(array, self.shape).ravel()
+        return np.broadcast_to(array, self.shape)
 
     def label(self, values: Any, name: str) -> Any:
         values = values.reshape(self.shape)
@@ -86,14 +92,15 @@ class Grid:
         return type(self.template)(values, coords=self.template.coords, dims=self.template.dims, name=name)
 
     def _aligned(self, name: str, value: Any, like: Any) -> Any:
-        if not hasattr(value, "dims") or value is like:
-            return value
-        import xarray
+        """An array whose axes are in the order of those that ``like`` has, if both are labelled."""
+        if like is not False and hasattr(value, "dims") and value is not like:
+            import xarray
 
-        try:
-            return xarray.align(like, value, join="exact")[1].broadcast_like(like).transpose(*like.dims)
-        except ValueError as error:
-            raise ValueError(f"{name} does not have the dimensions and coordinates of {self.name}") from error
+            try:
+                value = xarray.align(like, value, join="exact", copy=False)[1].variable.set_dims(like.dims)
+            except ValueError as error:
+                raise ValueError(f"{name} does not have the dimensions and coordinates of {self.name}") from error
+        return (value.data if hasattr(value, "dims") else value) if is_lazy(value) else as_floats(name, value)
 
     def _ragged_reader(self, name: str, value: Any) -> Reader:
         if not hasattr(value, "__len__"):

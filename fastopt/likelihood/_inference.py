@@ -9,10 +9,12 @@ import numpy as np
 
 from .._kernels import task
 from .._report import Tabular, frozen, warn
+from .._run.cluster import Block, write_into
+from .._run.resume import distributed
 from ._designs import source_of, truncation_limits, with_counts_repeated
 from ._process import EXPOSURE, point_residuals
 from ._record import Record
-from ._replicates import Run, fit_from, on_draws
+from ._replicates import Run, Work, fit_from, on_draws
 from ._result import Fit
 from ._sample import Floats, Samples, limits_of
 from ._solve import Solver
@@ -79,6 +81,7 @@ def _observations(record: Record) -> list[Any]:
     return [record.total_weight, *np.sort(limits_of(record.problem, record.columns), axis=1)]
 
 
+@distributed
 def lr_test(
     null: Fit,
     full: Fit,
@@ -87,13 +90,14 @@ def lr_test(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
 ) -> BootstrapTest:
     """A likelihood-ratio test of ``null`` against the wider ``full``, by parametric bootstrap.
 
     Each replicate is simulated from ``null``, and gets a full search under both models. The options are those of
-    ``Fit.bootstrap``.
+    ``Fit.bootstrap``, without ``device``.
     """
-    run = Run.read(replicates, seed, workers, progress)
+    run = Run.read(replicates, seed, workers, progress, executor)
     _check_fits({"null": null, "full": full})
     null._need_estimates()
     full._need_estimates()
@@ -110,21 +114,21 @@ def lr_test(
         raise ValueError("null fits better than full, so it is not a special case of it: are they the wrong way round?")
     source, statistics = source_of(record, null._solution.estimates[0]), np.empty(run.count)
     covariates = with_counts_repeated(outer, full._record.design)[shared:]
+    width, starts = len(null._record.given), (null._solution.estimates, full._solution.estimates)
 
-    def job(tasks: range, samples: Samples, rng: Any, *solvers: Solver) -> None:
-        width = len(null._record.given)
+    def job(tasks: range, samples: Samples, rng: Any, *solvers: Solver) -> Block:
         varying = samples.columns[width:] if inner.structure.process else np.tile(covariates, len(tasks))
         wider = samples._replace(columns=np.concatenate([samples.columns[:shared], varying]))
         samples = samples._replace(columns=samples.columns[:width])
         low, high = (
-            fit_from(solver, own, fit._solution.estimates, task.SCREENED, in_full=False).supremum
-            for solver, own, fit in zip(solvers, (samples, wider), (null, full), strict=True)
+            fit_from(solver, own, start, task.SCREENED, in_full=False).supremum
+            for solver, own, start in zip(solvers, (samples, wider), starts, strict=True)
         )
         with np.errstate(invalid="ignore"):
             ratios = 2.0 * (high - low)
-        statistics[tasks.start : tasks.stop] = np.where(np.isfinite(ratios), np.maximum(ratios, 0.0), np.nan)
+        return [np.where(np.isfinite(ratios), np.maximum(ratios, 0.0), np.nan)]
 
-    on_draws([inner, outer], source, job, run)
+    on_draws(Work([inner, outer], job, write_into(statistics), ["statistics"]), source, run)
     return _conclude("Likelihood-ratio", max(statistic, 0.0), statistics, run)
 
 
@@ -171,11 +175,18 @@ def _anderson_darling(uniform: Floats) -> Floats:
     return -n - (np.log(uniform) * odd + np.log1p(-uniform) * odd[::-1]).sum(axis=-1) / n
 
 
+@distributed
 def goodness_of_fit(
-    fit: Fit, replicates: int = 2000, *, seed: Any = None, workers: int | None = None, progress: bool | None = None
+    fit: Fit,
+    replicates: int = 2000,
+    *,
+    seed: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    executor: Any = None,
 ) -> BootstrapTest:
     """The Anderson-Darling test, with a p-value that allows for the estimation by refitting every replicate."""
-    run = Run.read(replicates, seed, workers, progress)
+    run = Run.read(replicates, seed, workers, progress, executor)
     _check_fits({"fit": fit})
     fit._need_estimates()
     record, estimates = fit._record, fit._solution.estimates
@@ -183,21 +194,22 @@ def goodness_of_fit(
     observed = _anderson_darling(uniform_residuals(record, columns, estimates[0], np.random.default_rng([run.seed, 4])))
     statistics = np.empty(run.count)
 
-    def job(tasks: range, samples: Samples, rng: Any, solver: Solver) -> None:
+    def job(tasks: range, samples: Samples, rng: Any, solver: Solver) -> Block:
         refits = fit_from(solver, samples, estimates, task.SCREENED, in_full=False).estimates
         if record.problem.structure.process:  # The replicates differ in length.
-            for number, own, found in zip(
-                tasks, np.split(samples.columns, samples.offsets[1:-1], 1), refits, strict=True
-            ):
-                usable = np.isfinite(found).all()
-                statistics[number] = _anderson_darling(uniform_residuals(record, own, found, rng)) if usable else np.nan
-            return
+            pairs = zip(np.split(samples.columns, samples.offsets[1:-1], 1), refits, strict=True)
+            found = [
+                _anderson_darling(uniform_residuals(record, own, refit, rng)) if np.isfinite(refit).all() else np.nan
+                for own, refit in pairs
+            ]
+            return [np.array(found)]
         columns = samples.columns.reshape(len(samples.columns), len(tasks), -1)
         with np.errstate(all="ignore"):
             uniform = uniform_residuals(record, columns, refits.T[:, :, None], rng)
-        statistics[tasks.start : tasks.stop] = _anderson_darling(uniform)
+        return [_anderson_darling(uniform)]
 
-    on_draws([record.problem], source_of(record, estimates[0]), job, run)
+    work = Work([record.problem], job, write_into(statistics), ["statistics"])
+    on_draws(work, source_of(record, estimates[0]), run)
     return _conclude("Anderson-Darling", float(observed), statistics, run)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compile.cache import load, load_pointer, rebind
+from .._compile.cache import CompiledFunction, load, load_pointer, rebind
 from .._compile.likelihood import compile_transform
 from .._compile.whole_sample import set_up_differences
 from .._kernels import extreme_search, many_starts, task
@@ -112,21 +112,31 @@ class Problem:
 
     @cached_property
     def kernel(self) -> Callable[..., None]:
-        return load(_EXTREME) if self.is_extreme else general_kernel()
+        return load(self.entry)
+
+    @property
+    def entry(self) -> Callable[..., None]:
+        return _EXTREME if self.is_extreme else _GENERAL
 
     @cached_property
     def work_size(self) -> int:
         return workspace_size(self.size)
 
     @cached_property
-    def functions(self) -> NDArray[np.float64]:
-        functions, likelihood = np.zeros((task.FUNCTIONS, HANDLE_SIZE)), self.likelihood
-        functions[: task.QUANTILE] = likelihood.derivatives.handle, likelihood.value.handle, likelihood.prepare.handle
+    def passes(self) -> dict[int, CompiledFunction]:
+        """What the kernel calls, by its row in ``functions``."""
+        likelihood = self.likelihood
         helpers: Any = (
             [self.family.closed_form] if self.has_closed_form else self.family.extreme_helpers * self.is_extreme
         )
-        for row, helper in enumerate(helpers, task.START):
-            functions[row] = load_pointer(helper).handle
+        own = likelihood.derivatives, likelihood.value, likelihood.prepare
+        return dict(enumerate(own)) | dict(enumerate(map(load_pointer, helpers), task.START))
+
+    @cached_property
+    def functions(self) -> NDArray[np.float64]:
+        functions = np.zeros((task.FUNCTIONS, HANDLE_SIZE))
+        for row, function in self.passes.items():
+            functions[row] = function.handle
         return functions
 
     @cached_property
@@ -134,14 +144,18 @@ class Problem:
         return self.family.upper_quantile is not None and self.structure.extras in ((), ("share",))
 
     @cached_property
-    def simulating_functions(self) -> NDArray[np.float64]:
+    def quantile(self) -> CompiledFunction:
         count = self.predictors[-1].columns.stop
 
         def quantile(*arguments: Any) -> Any:
             return self.family.exceeded(arguments[0], natural_values(self.predictors, arguments, arguments[count:]))
 
+        return compile_transform(quantile, self.size, count)
+
+    @cached_property
+    def simulating_functions(self) -> NDArray[np.float64]:
         functions = self.functions.copy()
-        functions[task.QUANTILE] = compile_transform(quantile, self.size, count).handle
+        functions[task.QUANTILE] = self.quantile.handle
         return functions
 
     @cached_property

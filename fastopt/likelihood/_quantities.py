@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import as_floats, check_number
+from .._checks import as_floats, check_number, is_lazy
 from .._report import Tabular
 from ._families import GPD
 from ._record import Record
@@ -165,6 +165,8 @@ class ReturnLevel(Tabular):
     def _report(self) -> Any:
         columns = {"level": self.estimate, "se": self.se, "low": self.low, "high": self.high}
         title = f"Return levels with {100 * self.level:g}% {self.method} intervals"
+        if is_lazy(self.estimate):
+            return [f"{title}, not yet computed"], {"period": np.atleast_1d(self.period)}, []
         tables = {name: np.reshape(np.asarray(values), (np.size(self.period), -1)) for name, values in columns.items()}
         if (count := tables["level"].shape[1]) > 1:
             title += f": medians over {count:,} fits"

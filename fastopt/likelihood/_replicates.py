@@ -1,6 +1,6 @@
-"""Run many fits in blocks on threads."""
+"""Run many fits in blocks: on threads, an executor or a GPU."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -9,7 +9,9 @@ import numpy as np
 from .._checks import check_count
 from .._kernels import task
 from .._kernels.status import BAD_DATA, BOUNDARY, CONVERGED
-from .._run.blocks import check_progress, resolve_workers, run_interruptibly, run_tasks
+from .._run.blocks import run_interruptibly, run_tasks
+from .._run.cluster import Block, Keep, Piece
+from .._run.place import Place
 from .._run.seeds import philox_key, resolve_seed
 from ._designs import Simulation, Source, source_of
 from ._problem import Problem
@@ -26,53 +28,81 @@ _PILOT = 32
 class Run(NamedTuple):
     count: int  # type: ignore[assignment]
     seed: int
-    workers: int
-    progress: bool | None
+    place: Place
 
     @classmethod
-    def read(cls, replicates: Any, seed: Any, workers: Any, progress: Any) -> "Run":
-        check_progress(progress)
-        count = check_count("replicates", replicates, most=MAX_REPLICATES)
-        return cls(count, resolve_seed(seed), resolve_workers(workers), progress)
+    def read(cls, replicates: Any, seed: Any, *where: Any) -> "Run":
+        return cls(check_count("replicates", replicates, most=MAX_REPLICATES), resolve_seed(seed), Place.read(*where))
 
 
-def in_blocks(
-    problems: list[Problem], job: Callable[..., None], run: Run, n: int, unit: str, grain: int | None = None
-) -> None:
-    """Call ``job(tasks, *solvers)`` on ranges of tasks: of ``grain`` each, if that is given."""
+class Work(NamedTuple):
+    """``job(tasks, read(tasks), *solvers)`` gives a block for ``keep``. The job alone travels to an executor."""
+
+    problems: list[Problem]
+    job: Callable[..., Block]
+    keep: Keep
+    names: Sequence[str] = ()
+    read: Callable[[range], Any] = lambda tasks: None
+
+
+def in_blocks(work: Work, run: Run, n: int, unit: str, grain: int | None = None, sent: int = 0) -> None:
+    """Do the work on ranges of tasks, which start at multiples of ``grain``. Each is ``sent`` so many values."""
+    (problems, job, keep, names, read), place = work, run.place
     most = grain or min(max(8 * _BLOCK_VALUES // n, 1), _MOST_TASKS)
-    for problem in problems:
+    if place.card:
+        most = _tasks_for_card(problems[0], place.card, n, sent)
+        most = grain = most + -most % (grain or 1)
+
+    def pieces(tasks: range) -> list[range]:
+        return [tasks[i : i + most] for i in range(0, len(tasks), most)]
+
+    if place.cluster:
+
+        def remote(tasks: range, given: list[Any]) -> list[Piece]:
+            solvers = [Solver(problem, np.zeros(1, np.int64)) for problem in problems]
+            return [(piece, job(piece, own, *solvers)) for piece, own in zip(pieces(tasks), given, strict=True)]
+
+        options = dict(names=names, unit=unit, grain=grain or 1, input_bytes=8 * sent, **place.options)
+        return place.cluster.run(remote, run.count, keep, inputs=lambda tasks: [*map(read, pieces(tasks))], **options)
+    for problem in problems if place.is_local else ():
         problem.kernel, problem.functions  # noqa: B018 (Compiled here, where Ctrl-C is heard.)
 
     @contextmanager
     def worker(stop: Any) -> Iterator[Callable[[int, int], None]]:
-        solvers = [Solver(problem, stop) for problem in problems]
+        solvers = [Solver(problem, stop, place.card) for problem in problems]
 
         def block(first: int, last: int) -> None:
-            for start in range(first, last, most):
+            for piece in pieces(range(first, last)):
                 if not stop[0]:
-                    job(range(start, min(start + most, last)), *solvers)
+                    keep(piece, job(piece, read(piece), *solvers))
 
         yield block
 
-    brief = n <= 2000 and not any(problem.family.whole_sample for problem in problems)
-    run_tasks(
-        worker, run.count, workers=run.workers, progress=run.progress, unit=unit, interruptible=brief, grain=grain or 1
-    )
+    brief = place.is_local and n <= 2000 and not any(problem.family.whole_sample for problem in problems)
+    return run_tasks(worker, run.count, unit=unit, interruptible=brief, grain=grain or 1, **place.options)
 
 
-def on_draws(problems: list[Problem], source: Source, job: Callable[..., None], run: Run) -> None:
-    """Call ``job(tasks, samples, generator, *solvers)``. Each fixed block of tasks has its own generator."""
-    grain = min(max(_BLOCK_VALUES // source.n, 1), 256)
+def _tasks_for_card(problem: Problem, card: Any, n: int, sent: int) -> int:
+    if problem.family.whole_sample:
+        raise TypeError("a whole-sample model works on arrays, which a GPU's thread cannot make: leave out device")
+    workspace = problem.likelihood.sample_size(n) + problem.work_size
+    return card.block_size(workspace, sent + task.ESTIMATES + problem.size * (3 + problem.size))
 
-    def block(tasks: range, *solvers: Solver) -> None:
-        rng = np.random.default_rng([run.seed, 2, tasks.start])
-        columns, offsets = source.draw(rng, grain)  # In full, so that a shorter run is the start of a longer one.
-        if len(tasks) < grain:
+
+def on_draws(work: Work, source: Source, run: Run) -> None:
+    """The job is called as ``job(tasks, samples, generator, *solvers)``. Each fixed block has its own generator."""
+    grain, seed, job = min(max(_BLOCK_VALUES // source.n, 1), 256), run.seed, work.job
+
+    def block(tasks: range, _: None, *solvers: Solver) -> Block:
+        generators = [np.random.default_rng([seed, 2, first]) for first in tasks[::grain]]
+        # In full, so that a shorter run is the start of a longer one.
+        columns, offsets = Samples.joined([source.draw(rng, grain) for rng in generators])
+        if len(tasks) % grain:
             columns, offsets = np.ascontiguousarray(columns[:, : offsets[len(tasks)]]), offsets[: len(tasks) + 1]
-        job(tasks, Samples(columns, offsets), rng, *solvers)
+        return job(tasks, Samples(columns, offsets), generators[-1], *solvers)
 
-    in_blocks(problems, block, run, source.n, "replicates", grain)
+    sent = source.n * work.problems[0].predictors[-1].columns.stop if run.place.card else 0
+    in_blocks(work._replace(job=block), run, source.n, "replicates", grain, sent)
 
 
 def fit_from(
@@ -110,11 +140,12 @@ def refit(
     coefficients: Floats,
     kind: str,
     run: Run,
-    keep: Callable[[range, Solutions], None],
+    digest: Callable[[range, Solutions], Block],
+    keep: Keep,
     *,
     in_full: bool,
 ) -> None:
-    """Fit bootstrap replicates, and hand each block of them to ``keep``."""
+    """Fit bootstrap replicates, and hand what ``digest`` makes of each block of them to ``keep``."""
     problem, truth = record.problem, coefficients[None]
     source = source_of(record, None if kind == "resample" else coefficients)
     if problem.has_tail_shape and problem.starts is None:
@@ -122,17 +153,18 @@ def refit(
     else:
         options = task.QUICK if _one_start_is_enough(problem, source, truth, run.seed) else 0
 
-    def from_samples(tasks: range, samples: Samples, rng: Any, solver: Solver) -> None:
-        keep(tasks, fit_from(solver, samples, truth, options, in_full=in_full))
+    def from_samples(tasks: range, samples: Samples, rng: Any, solver: Solver) -> Block:
+        return digest(tasks, fit_from(solver, samples, truth, options, in_full=in_full))
 
+    work = Work([problem], from_samples, keep, (*problem.names, "status"))
     if not (isinstance(source, Simulation) and problem.simulates_itself):
-        return on_draws([problem], source, from_samples, run)
+        return on_draws(work, source, run)
     batch, key = condition(problem, Samples.of_equal_size(source.columns)), philox_key(run.seed)
     guess = from_user(problem, batch.maps, truth)
     settings = problem.settings(task.SIMULATE | options | task.USE_GUESS * (not problem.is_extreme))
     problem.simulating_functions  # noqa: B018
 
-    def simulated(tasks: range, solver: Solver) -> None:
-        keep(tasks, solver(batch, settings, guess, in_full=in_full, simulated=tasks, key=key))
+    def simulated(tasks: range, _: None, solver: Solver) -> Block:
+        return digest(tasks, solver(batch, settings, guess, in_full=in_full, simulated=tasks, key=key))
 
-    return in_blocks([problem], simulated, run, source.n, "replicates")
+    return in_blocks(work._replace(job=simulated), run, source.n, "replicates")

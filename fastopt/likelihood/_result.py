@@ -13,6 +13,7 @@ from .._checks import as_floats, check_choice, check_count
 from .._kernels import task
 from .._kernels.status import Status
 from .._report import Tabular, warn
+from .._run.resume import distributed
 from .._run.seeds import resolve_seed
 from ._bootstrap import Bootstrap, run_bootstrap
 from ._designs import Simulation
@@ -225,6 +226,7 @@ class Fit(Tabular):
             else record.sign * (drawn[0, 0] + (record.threshold or 0.0))
         )
 
+    @distributed
     def bootstrap(
         self,
         replicates: int = 10_000,
@@ -233,16 +235,21 @@ class Fit(Tabular):
         seed: Any = None,
         workers: int | None = None,
         progress: bool | None = None,
+        executor: Any = None,
+        device: str | None = None,
     ) -> Bootstrap:
         """Fit samples that are simulated from this fit with the same design, or that ``"resample"`` its data.
 
         The same ``seed`` gives the same bits for any number of ``workers`` (by default, every CPU that the
         process may use). A bar shows ``progress`` after two seconds, on a terminal or in a notebook. Gives
         one ``ConvergenceWarning``, with counts, if any replicate fails.
+
+        An ``executor``, which is a Dask client or a ``concurrent.futures.Executor``, moves the work to its workers,
+        and ``device="cuda"`` to a GPU.
         """
         kind, run = (
             check_choice("kind", kind, ("parametric", "resample")),
-            Run.read(replicates, seed, workers, progress),
+            Run.read(replicates, seed, workers, progress, executor, device),
         )
         self._need_estimates()
         return run_bootstrap(self._record, self._solution, kind, run)

@@ -28,6 +28,13 @@ class Samples(NamedTuple):
     def of_equal_size(cls, columns: Floats, count: int = 1) -> "Samples":
         return cls(columns, np.arange(count + 1) * (columns.shape[1] // count))
 
+    @classmethod
+    def joined(cls, parts: list["Samples"]) -> "Samples":
+        if len(parts) == 1:
+            return parts[0]
+        sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+        return cls(np.concatenate([part.columns for part in parts], axis=1), sizes.cumsum())
+
     def totals(self, values: Any) -> Floats:
         """The sum over each sample of a value for each row."""
         sizes = np.diff(self.offsets)

@@ -96,7 +96,12 @@ def to_user(problem: Problem, maps: Floats | None, values: Any) -> Any:
         return values
     at_infinity = np.isinf(values)  # Only a parameter without covariates can be.
     finite = np.where(at_infinity, 0.0, values)
-    return np.where(at_infinity, values, finite @ maps[0].T if len(maps) == 1 else (maps @ finite[..., None])[..., 0])
+    # A product for each row. One for them all would round in ways that depend on how rows fall into blocks.
+    return np.where(at_infinity, values, (maps @ finite[..., None])[..., 0])
+
+
+def _has_safe_squares(matrix: Floats) -> bool:
+    return np.abs(np.log10(np.abs(matrix.diagonal()))).max() < 100.0
 
 
 class Solutions:
@@ -104,7 +109,7 @@ class Solutions:
 
     def __init__(self, problem: Problem, rows: Floats, status: NDArray[np.int8], batch: Batch) -> None:
         self.problem, self.rows, self.status = problem, rows, status
-        self.maps, self.weights = batch.maps, batch.weights
+        self.maps, self.weights, self._has_shared_map = batch.maps, batch.weights, len(batch.design) > 0
 
     @property
     def internal(self) -> Floats:
@@ -196,19 +201,21 @@ class Solutions:
         if self.maps is None and not self.problem.orthogonal:
             diagonal = self.rows[:, task.ESTIMATES + 2 * size :: size + 1]
             scales, variances = self.units, diagonal if self.weights is None else diagonal / self.weights[:, None]
-        elif self.maps is not None and len(self.maps) == 1 < len(self.rows) and self._is_ordinary:
+            errors = scales * np.sqrt(np.abs(variances))
+        elif self.maps is not None and self._has_shared_map and _has_safe_squares(self.maps[0]):
             pairs = self.maps[0][:, :, None] * self.maps[0][:, None]  # A map mixes only coefficients of one unit.
-            scales, variances = self.units, self.rows[:, task.ESTIMATES + 2 * size :] @ pairs.reshape(size, -1).T
+            variances = (pairs.reshape(size, -1) @ self.rows[:, task.ESTIMATES + 2 * size :, None])[..., 0]
+            errors = self.units * np.sqrt(np.abs(variances))
+            if (has_null := self.rows[:, task.NULL, None] > 0).any():
+                errors = np.where(has_null, self._general_errors, errors)
         else:
-            scales, scaled = self._scaled_covariance
-            variances = scaled.diagonal(axis1=1, axis2=2)
-        return np.where(self.unidentified | self.on_bound, np.nan, scales * np.sqrt(np.abs(variances)))
+            errors = self._general_errors
+        return np.where(self.unidentified | self.on_bound, np.nan, errors)
 
     @property
-    def _is_ordinary(self) -> bool:
-        """Whether no sample has weights or a null direction, and the squares of the maps are safe."""
-        safe = self.maps is not None and np.abs(np.log10(np.abs(self.maps[0].diagonal()))).max() < 100.0
-        return bool(safe and self.weights is None and not (self.rows[:, task.NULL] > 0).any())
+    def _general_errors(self) -> Floats:
+        scales, scaled = self._scaled_covariance
+        return scales * np.sqrt(np.abs(scaled.diagonal(axis1=1, axis2=2)))
 
     @property
     def cov(self) -> Floats:
@@ -248,10 +255,10 @@ class Solutions:
 
 
 class Solver:
-    """One thread's memory, and the kernel call."""
+    """One thread's memory, and the kernel call: here, or on a ``card``."""
 
-    def __init__(self, problem: Problem, stop: NDArray[np.int64]) -> None:
-        self.problem, self.stop = problem, stop
+    def __init__(self, problem: Problem, stop: NDArray[np.int64], card: Any = None) -> None:
+        self.problem, self.stop, self.card = problem, stop, card
         self.work, self.sample = private_memory(problem.work_size), np.zeros(0)
 
     def __call__(
@@ -260,7 +267,8 @@ class Solver:
         size = self.problem.likelihood.sample_size(int(np.diff(batch.offsets).max()))
         if len(self.sample) < size:
             self.sample = self.problem.set_up(private_memory(size))
-        return solve(self.problem, batch, settings, guesses, self.sample, self.work, self.stop, **options)
+        memory = self.sample, self.work, self.stop
+        return solve(self.problem, batch, settings, guesses, *memory, card=self.card, **options)
 
 
 def solve(
@@ -276,6 +284,7 @@ def solve(
     table: Floats | None = None,
     simulated: range | None = None,
     key: tuple[Any, Any] = (np.uint64(0), np.uint64(0)),
+    card: Any = None,
 ) -> Solutions:
     """Fit each sample of the batch; or the ``simulated`` replicates that have the design of its one sample."""
     size, count = problem.size, len(simulated) if simulated else len(batch.offsets) - 1
@@ -285,6 +294,22 @@ def solve(
     )
     functions, first = (problem.simulating_functions, simulated.start) if simulated else (problem.functions, 0)
     table = problem.table if table is None else table
-    data = batch.columns, batch.offsets, batch.design
-    problem.kernel(functions, table, settings, *data, guesses, *key, first, rows, status, sample, work, stop)
+    arguments = (
+        functions,
+        table,
+        settings,
+        batch.columns,
+        batch.offsets,
+        batch.design,
+        guesses,
+        *key,
+        first,
+        rows,
+        status,
+    )
+    if card is None:
+        problem.kernel(*arguments, sample, work, stop, 0, count)
+    else:
+        called = [*problem.passes.values(), *([problem.quantile] if problem.simulates_itself else [])]
+        card.run(problem.entry, arguments, (rows, status), (len(sample), len(work)), functions=called, fresh=[rows])
     return Solutions(problem, rows, status, batch)

@@ -15,6 +15,12 @@ from ._sample import Floats, Samples, assemble
 from ._solve import NO_GUESS, Batch, condition, from_user
 
 
+def threshold_varies(problem: Problem, grid: Grid, threshold: Any) -> bool:
+    """Whether it has a value for each observation."""
+    is_nested = grid.ragged and hasattr(threshold, "__len__") and hasattr(threshold[0], "__len__")
+    return problem.structure.process and (is_nested or np.shape(threshold) not in ((), grid.shape))
+
+
 class Source:
     """``which`` is a slice or an array of the samples' numbers. For a lower tail, everything comes out negated."""
 
@@ -25,11 +31,10 @@ class Source:
         self.grid = grid = Grid(*next(iter(inputs.observed.items())), axis)
         self.readers = [{name: grid.reader(name, value) for name, value in group.items()} for group in inputs]
         self.thresholds = self.varying = None
-        is_nested = grid.ragged and hasattr(threshold, "__len__") and hasattr(threshold[0], "__len__")
-        if problem.structure.process and (is_nested or np.shape(threshold) not in ((), grid.shape)):
+        if threshold_varies(problem, grid, threshold):
             self.varying = grid.reader("threshold", threshold)
         elif threshold is not None:
-            self.thresholds = sign * grid.per_sample("threshold", threshold)
+            self.thresholds = sign * as_floats("threshold", grid.per_sample("threshold", threshold)).ravel()
 
     def _data(self, which: Any) -> Floats:
         values = next(iter(self.readers[0].values()))(which)

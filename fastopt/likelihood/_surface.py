@@ -94,7 +94,9 @@ class Surface:
             rows, status = np.empty((1, task.ESTIMATES + size * (2 + size))), np.zeros(1, np.int8)
             rows[0, : task.RIVALS] = self.frame
             guess = np.ascontiguousarray(start)[None]
-            run_interruptibly(lambda stop: run(guess, zero, zero, 0, rows, status, context, work, stop), brief=brief)
+            run_interruptibly(
+                lambda stop: run(guess, zero, zero, 0, rows, status, context, work, stop, 0, 1), brief=brief
+            )
             return Solutions(problem, rows, status, self.batch)
 
         return descend

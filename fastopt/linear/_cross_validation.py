@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import check_choice
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
 from .._run.blas import single_threaded_blas
-from .._run.blocks import check_progress, resolve_workers, run_each
+from .._run.cluster import Block, write_into
+from .._run.place import Place
+from .._run.resume import distributed
 from .._run.seeds import resolve_seed
 from ._folds import Rows, held_out_rows
 from ._inputs import Data, read_problem
@@ -81,6 +83,7 @@ class LassoCrossValidation:
         )
 
 
+@distributed
 def lasso_cv(
     X: Any,
     y: ArrayLike,
@@ -91,33 +94,46 @@ def lasso_cv(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
     **options: Any,
 ) -> LassoCrossValidation:
     """Cross-validate ``lasso_path``, whose ``options`` it takes. Each fold is standardised by itself.
 
     ``folds`` is a count of random folds; a share below 1, for one random hold-out set; a label for each row;
     a scikit-learn splitter; or ``(train, test)`` pairs of rows. Random folds follow ``seed``, and keep the
-    classes in proportion for the binomial family. Folds run on ``workers`` threads, each with its own copy of X.
+    classes in proportion for the binomial family. Folds run on ``workers`` threads or an ``executor``, each with
+    its own copy of X.
     """
     data, checked = read_problem(X, y, **options)
     grid = read_grid(alphas, alpha_min_ratio, data.X.shape)
-    seed, workers = resolve_seed(seed), resolve_workers(workers)
-    check_progress(progress)
+    seed, place = resolve_seed(seed), Place.read(workers, progress, executor)
     splits = held_out_rows(folds, data, seed)
-    whole = [Problem(data, checked)]
-    grid = whole[0].absolute(grid)
+    with single_threaded_blas():  # As on a worker, so that its path has the same bits.
+        whole = [Problem(data, checked)]
+        grid = whole[0].absolute(grid)
+    whole, paths = whole[: place.is_local], list[Solutions]()
+    errors, spreads = np.empty((2, 1 + len(splits), len(grid.alphas)))
+    sizes, statuses = np.empty(len(errors)), np.empty(errors.shape, np.int8)
 
-    def task(number: int, stop: NDArray[np.int64]) -> Any:
+    def task(number: int, stop: NDArray[np.int64]) -> Block:
+        """The path for all the rows, and then each fold."""
         if number == 0:
-            return whole.pop().solve(grid, stop)
+            solutions = (whole.pop() if whole else Problem(data, checked)).solve(grid, stop)
+            unknown = np.full((1, len(grid.alphas)), np.nan)
+            return unknown, solutions.status[None], unknown, 0.0, solutions
         train, test = splits[number - 1]
         train = np.delete(np.arange(len(data.y)), test) if train is None else train
         solutions = Problem(data, checked, train).solve(grid, stop)
-        return *_held_out_error(data, solutions, test), solutions.status
+        error, spread, size = _held_out_error(data, solutions, test)
+        return error[None], solutions.status[None], spread, size
 
-    with single_threaded_blas():
-        solutions, *outcomes = run_each(task, 1 + len(splits), workers=workers, progress=progress, unit="paths")
-    errors, spreads, sizes, statuses = map(np.array, zip(*outcomes, strict=True))
+    def keep(tasks: range, block: Block) -> None:
+        write_into(errors, statuses, spreads, sizes)(tasks, block)
+        paths.extend(block[4:])
+
+    place.each(task, len(errors), keep, ("fold_errors", "status"), "paths")
+    warn_of_failures(statuses, "fits")
+    errors, spreads, sizes, statuses = errors[1:], spreads[1:], sizes[1:], statuses[1:]
     if not sizes.any():
         raise ValueError("sample_weight is zero in every held-out row")
     mean = np.average(errors, axis=0, weights=sizes)
@@ -126,9 +142,8 @@ def lasso_cv(
     else:
         se = spreads[sizes.argmax()]
     errors[sizes == 0.0] = np.nan
-    warn_of_failures(np.vstack([solutions.status, statuses]), "fits")
     frozen(mean, se, errors, statuses)
-    return LassoCrossValidation(as_path(solutions, data), mean, se, errors, statuses, seed)
+    return LassoCrossValidation(as_path(paths[0], data), mean, se, errors, statuses, seed)
 
 
 def _held_out_error(data: Data, solutions: Solutions, test: Rows) -> tuple[NDArray[Any], NDArray[Any], float]:

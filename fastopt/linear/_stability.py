@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_count, check_number
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
-from .._run.blas import single_threaded_blas
-from .._run.blocks import check_progress, resolve_workers, run_each
+from .._run.cluster import Block, write_into
+from .._run.place import Place
+from .._run.resume import distributed
 from .._run.seeds import resolve_seed
 from ._folds import shuffled_rows
 from ._inputs import read_problem
@@ -71,6 +72,7 @@ class Stability:
         return self.feature_names[j] if self.feature_names else int(j)
 
 
+@distributed
 def stability_selection(
     X: Any,
     y: ArrayLike,
@@ -82,6 +84,7 @@ def stability_selection(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
     **options: Any,
 ) -> Stability:
     """Fit ``lasso_path``, whose ``options`` it takes, to random ``fraction``s of the rows, and count selections."""
@@ -89,22 +92,23 @@ def stability_selection(
     grid = read_grid(alphas, alpha_min_ratio, data.X.shape)
     count = check_count("subsamples", subsamples, most=MAX_SUBSAMPLES)
     fraction = check_number("fraction", fraction, above=0.0, below=1.0)
-    seed, workers = resolve_seed(seed), resolve_workers(workers)
-    check_progress(progress)
+    seed, place = resolve_seed(seed), Place.read(workers, progress, executor)
     grid = Problem(data, checked, many=False).absolute(grid)
     hits, lock = np.zeros((len(grid.alphas), data.X.shape[1])), threading.Lock()
+    statuses, sizes = np.empty((count, len(hits)), np.int8), np.empty((count, len(hits)), np.intp)
 
-    def task(number: int, stop: NDArray[np.int64]) -> tuple[NDArray[np.int8], NDArray[np.intp]]:
+    def task(number: int, stop: NDArray[np.int64]) -> Block:
         rows = shuffled_rows(data, np.random.default_rng([seed, number]))
         solutions = Problem(data, checked, np.sort(rows[: max(int(fraction * len(rows)), 1)])).solve(grid, stop)
         chosen = solutions.coef != 0.0
-        with lock:
-            np.add(hits, chosen, out=hits)
-        return solutions.status, np.logical_or.accumulate(chosen).sum(axis=1)
+        return solutions.status[None], np.logical_or.accumulate(chosen).sum(axis=1)[None], chosen.nonzero()
 
-    with single_threaded_blas():
-        outcomes = run_each(task, count, workers=workers, progress=progress, unit="subsamples")
-    statuses, sizes = map(np.array, zip(*outcomes, strict=True))
+    def keep(tasks: range, block: Block) -> None:
+        write_into(statuses, sizes)(tasks, block)
+        with lock:
+            hits[block[-1]] += 1.0
+
+    place.each(task, count, keep, ("status", "n_selected"), "subsamples")
     warn_of_failures(statuses, "fits")
     arrays = grid.alphas, hits / count, sizes.mean(axis=0), statuses
     frozen(*arrays)

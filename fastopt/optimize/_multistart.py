@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import as_floats, check_bounds, check_count, check_finite
 from .._kernels.status import Status
 from .._report import warn_of_failures
-from .._run.blocks import check_progress, resolve_workers
+from .._run.place import Place
+from .._run.resume import distributed
 from .._run.seeds import resolve_seed
 from ._optima import Optima, list_optima
 from ._results import Outcome, Runs
@@ -48,6 +49,7 @@ class MultistartResult(Outcome):
         return f"{super().__repr__()}\n{self.runs!r}\n{self.optima!r}"
 
 
+@distributed
 def multistart(
     fun: Callable[..., Any],
     bounds: Any = None,
@@ -67,6 +69,8 @@ def multistart(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
+    device: str | None = None,
 ) -> MultistartResult:
     """Run the search of ``minimize`` from many starts, on all cores.
 
@@ -87,11 +91,12 @@ def multistart(
         Threads. By default every CPU that the process may use, or one if ``fun`` runs in Python or is parallel itself.
     progress
         By default a bar appears after two seconds, on a terminal or in a notebook.
+    executor, device
+        A Dask client or a ``concurrent.futures.Executor`` to run on, or ``device="cuda"`` for a GPU.
 
     Gives one ``ConvergenceWarning``, with counts, if any run fails.
     """
-    seed, threads = resolve_seed(seed), resolve_workers(workers)
-    check_progress(progress)
+    seed, place = resolve_seed(seed), Place.read(workers, progress, executor, device)
     options = dict(max_evals=max_evals, xtol=xtol, ftol=ftol, jac=jac, hess=hess, blocks=blocks, update=update)
     if np.isscalar(starts):
         if bounds is None:
@@ -107,8 +112,10 @@ def multistart(
         search = Search(method, *check_bounds(bounds, points.shape[1]), maximize=maximize, **options)
         search.check_inside("starts", points)
 
-    search.prepare(fun, args, points, jit, batch=True)
-    runs = search.run(points, search.threads(threads, bool(workers)), progress)
+    search.prepare(fun, args, points, place.jit(jit), batch=True)
+    if place.is_local:
+        place = place._replace(workers=search.threads(place.workers, bool(workers)))
+    runs = search.run_on(place, points)
     warn_of_failures(runs.status, "runs")
     best = best_run(runs)
     valleys = Valleys(search.functions[0], search.lower[0], search.upper[0])

@@ -108,9 +108,10 @@ class Runs:
     _method: NDArray[np.int8] = field(repr=False)
 
     @classmethod
-    def empty(cls, size: int) -> Self:
-        small = np.zeros(0, np.int8)
-        return cls(np.zeros((0, size)), np.zeros(0), small, np.zeros((0, 3), np.int64), np.zeros((0, size + 1)), small)
+    def blank(cls, x: NDArray[np.float64]) -> Self:
+        """Room for the runs from the rows of ``x``, which becomes their own."""
+        (count, size), (status, method) = x.shape, np.zeros((2, len(x)), np.int8)
+        return cls(x, np.empty(count), status, np.zeros((count, 3), np.int64), np.zeros((count, size + 1)), method)
 
     @property
     def success(self) -> NDArray[np.bool_]:

@@ -16,7 +16,9 @@ from .._kernels.smooth import search as smooth
 from .._kernels.smooth import state
 from .._kernels.status import MAX_EVALS, STALLED, UNBOUNDED, Status
 from .._report import frozen, succeeded
-from .._run.blocks import BRIEF, private_memory, run_tasks
+from .._run.blocks import BRIEF, private_memory, run_slices, run_tasks
+from .._run.cluster import Block, Piece, write_into
+from .._run.place import Place
 from ._results import METHODS, Runs
 
 _MOST_COORDINATES = dict(zip(METHODS, (5000, 10**7, 10**7, 2000, 10**5, 1000), strict=True))
@@ -26,9 +28,9 @@ _NO_TASKS = np.zeros(0, np.int64)
 
 
 @functools.cache
-def _kernel(simplex: bool) -> Any:
+def _entry(simplex: bool) -> Any:
     name, search = ("simplex_block", nelder_mead.search) if simplex else ("smooth_block", smooth.search)
-    return load(rebind(runs.search_block, name, _search=search))
+    return rebind(runs.search_block, name, _search=search)
 
 
 class Search:
@@ -55,6 +57,7 @@ class Search:
             raise TypeError(f"maximize must be True or False, not {maximize!r}")
         self.sign, self.jac, self.hess = -1.0 if maximize else 1.0, None if jac is False else jac, hess
         self.functions: list[Any] = []  # Of fun, jac and hess: each an objective, or None.
+        self.card: Any = None  # A GPU, for starts that share their bounds and arguments.
         self.watch: Callable[[NDArray[np.int64], NDArray[np.int64]], None] | None = None
         self.usual_budget, self.first_share = 1000 * size * (size + 8), 0.25 if max_evals is None else 1.0
         self.max_evals = self.usual_budget if max_evals is None else check_count("max_evals", max_evals)
@@ -141,6 +144,27 @@ class Search:
                 self.retry(found, "nelder-mead", np.flatnonzero(rows), points, workers, progress)
         return found
 
+    def run_on(self, place: Place, x: Floats, recorder: Any = None) -> Runs:
+        """As ``run``, for starts that share their bounds. A ``recorder`` of the objective hears from its copies."""
+        if not place.cluster:
+            self.card = place.card
+            return self.run(x, place.workers, place.progress)
+        found = Runs.blank(x)
+        store = write_into(*found.arrays())
+
+        def remote(tasks: range, points: Floats) -> list[Piece]:
+            ends, values, *others = self.run(np.array(points)).arrays()
+            return [(tasks, (ends, self.sign * values, *others, recorder and recorder.lowest))]
+
+        def keep(tasks: range, block: Block) -> None:
+            store(tasks, (block[0], self.sign * block[1], *block[2:]))
+            if recorder:
+                recorder.records.append(block[-1])
+
+        options = dict(names=("x", "fun", "status"), unit="starts", input_bytes=x[0].nbytes, **place.options)
+        place.cluster.run(remote, len(x), keep, inputs=lambda tasks: x[tasks.start : tasks.stop], **options)
+        return found
+
     def retry(
         self,
         found: Runs,
@@ -195,19 +219,27 @@ class Search:
     ) -> Runs:
         (count, size), number = x.shape, METHODS.index(method)
         results = x, np.empty(count), np.zeros(count, np.int8), counts, np.zeros((count, size + 1))
-        kernel = _kernel(simplex := method == "nelder-mead")
+        entry = _entry(simplex := method == "nelder-mead")
         needed = nelder_mead.workspace_size(size) if simplex else state.workspace_size(number, size)
+        needed, options = needed + size + runs.COUNTS, self.options.copy()
+        options[runs.METHOD] = number
+
+        def on_card(rows: slice) -> None:
+            own = [array[rows] for array in results]
+            arguments = options.copy(), self.lower, self.upper, budget, _NO_TASKS, *own
+            self.card.run(entry, arguments, own, [needed], objectives=self.functions)
+
+        if self.card:
+            run_slices(on_card, count, self.card.block_size(needed, 2 * size + 6), workers, progress, "starts")
+            return Runs(*results, np.full(count, number, np.int8))
+        kernel = load(entry)
 
         def worker(stop: NDArray[np.int64]) -> Binding:
-            options, work = (
-                self.options.copy(),
-                (np.zeros if count == 1 else private_memory)(needed + size + runs.COUNTS),
-            )
-            options[runs.METHOD] = number
+            own, work = options.copy(), (np.zeros if count == 1 else private_memory)(needed)
             if self.watch:
                 self.watch(work[: runs.COUNTS].view(np.int64), stop)
-            arguments = options, self.lower, self.upper, budget, tasks, *results, work, stop
-            return Binding(functools.partial(kernel, *arguments), options, *self.functions)
+            arguments = own, self.lower, self.upper, budget, tasks, *results, work, stop
+            return Binding(functools.partial(kernel, *arguments), own, *self.functions)
 
         seconds = sum(function.seconds for function in self.functions if function)
         interruptible = not self.compiled or (count == 1 and seconds * budget < BRIEF)

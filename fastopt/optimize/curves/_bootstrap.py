@@ -52,7 +52,7 @@ def run_bootstrap(
                 noise = spread * rng.standard_normal(shape) if kind == "parametric" else rng.choice(pool, shape)
                 drawn[:, present] = fitted[present] + noise / weights[present]
                 data = x, drawn, weights[None]
-            found = model.fit(*data, np.repeat(fit._fits.points, shape[0], axis=0), 1)
+            found = model.fit(*data, np.repeat(fit._fits.points, shape[0], axis=0))
             estimates[start : start + grain], status[start : start + grain] = found.points, found.status
 
     threads = resolve_workers(workers) if workers or fit.compiled else 1

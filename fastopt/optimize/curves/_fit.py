@@ -12,7 +12,8 @@ from ..._compile.objective import Floats
 from ..._kernels.curves.fit import COST, EVALUATIONS, OBSERVED
 from ..._kernels.status import BAD_DATA
 from ..._report import succeeded, warn, warn_of_failures
-from ..._run.blocks import check_progress, resolve_workers
+from ..._run.place import Place
+from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
 from . import _inputs
 from ._model import Fits, Model, Predictors
@@ -22,6 +23,7 @@ _MOST_VALUES = 10**10
 _MOST_AT_ONCE = 10**7  # Entries of the covariance matrices of the starts in one pass.
 
 
+@distributed
 def curve_fit(
     f: Callable[..., Any],
     x: Any,
@@ -39,6 +41,7 @@ def curve_fit(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
 ) -> CurveFit:
     """Fit ``y = f(x, a, b, ...)`` by Levenberg-Marquardt.
 
@@ -63,10 +66,9 @@ def curve_fit(
     jit
         By default ``f`` is traced, for exact derivatives, and otherwise called as it is, with finite differences.
         ``True`` insists on a trace, and ``False`` makes none.
-    workers, progress
+    workers, progress, executor
         As for ``multistart``.
     """
-    check_progress(progress)
     names, start = _inputs.read_start(f, p0)
     lower, upper = _inputs.read_bounds(bounds, names)
     if getattr(y, "size", 0) > _MOST_VALUES:
@@ -87,14 +89,15 @@ def curve_fit(
     model = Model(names, lower, upper, stacked, f, number, given_scale, budget)
     model = model.traced(predictors, first, jit, bool(shape) or starts is not None)
     rows = np.ascontiguousarray(data).reshape(-1, data.shape[-1]) if shape else data.copy()[None]
-    threads = resolve_workers(workers) if workers or (model.formula and (shape or starts is not None)) else 1
+    is_parallel = workers or executor or (model.formula and (shape or starts is not None))
+    place = Place.read(workers if is_parallel else 1, progress, executor)
 
     others = () if starts is None else _inputs.further_starts(starts, first, lower, upper, resolve_seed(seed))
-    fits = model.fit(predictors, rows, weights, points, threads, progress)
+    fits = model.fit(predictors, rows, weights, points, place)
     at_once = max(_MOST_AT_ONCE // (len(rows) * size * size), 1)
     for i in range(0, len(others), at_once):
         repeated = np.repeat(others[i : i + at_once], len(rows), axis=0)
-        fits = _best(fits, model.fit(predictors, rows, weights, repeated, threads, progress))
+        fits = _best(fits, model.fit(predictors, rows, weights, repeated, place))
     if not shape and fits.status[0] == BAD_DATA:
         _refuse(predictors, data, int(fits.summary[0, OBSERVED]))
     kept: Any = (predictors, None if shape else rows[0], weights[0] if sigma is not None and not shape else None)

@@ -22,6 +22,8 @@ from ..._kernels.curves import fit, state
 from ..._kernels.pointers import padded
 from ..._report import CompilationWarning, warn
 from ..._run.blocks import private_memory, run_tasks
+from ..._run.cluster import Piece, write_into
+from ..._run.place import ONE_THREAD, Place
 
 _BRIEF_VALUES = 10**5  # Observations times parameters, for a fit too short to need a thread that hears Ctrl-C.
 _NO_CONTEXT, _NO_SLOPES = np.zeros(1), np.zeros((0, 0))
@@ -130,9 +132,7 @@ class Model:
         if not miss.max(initial=0.0) <= 1e-6 * size:
             raise TypeError("its formula disagrees with it")
 
-    def fit(
-        self, x: Predictors, y: Floats, weights: Floats, points: Floats, workers: int, progress: Any = False
-    ) -> Fits:
+    def fit(self, x: Predictors, y: Floats, weights: Floats, points: Floats, place: Place = ONE_THREAD) -> Fits:
         """From each row of ``points``, which becomes the result's."""
         count, size = points.shape
         results = Fits(
@@ -141,8 +141,35 @@ class Model:
             np.full((count, fit.SUMMARY_SIZE), np.nan),
             np.full((count, size * size), np.nan),
         )
-        self._run(fit.fit_block, x, (y, weights, *results), count, workers, progress)
+        if place.cluster:
+            self._fit_on_cluster(x, y, weights, results, place)
+        else:
+            self._run(fit.fit_block, x, (y, weights, *results), count, place.workers, place.progress)
         return results
+
+    def _fit_on_cluster(self, x: Predictors, y: Floats, weights: Floats, results: Fits, place: Any) -> None:
+        """A table with one row for all curves travels with the job, and any other with its blocks."""
+        tables = x.rows, y, weights
+        shared, bare = [table if len(table) == 1 else None for table in tables], x._replace(rows=_NO_SLOPES)
+
+        def inputs(tasks: range) -> list[Any]:
+            curves = np.arange(tasks.start, tasks.stop) % len(y)
+            return [
+                *(table[curves] if len(table) > 1 else None for table in tables),
+                results.points[tasks.start : tasks.stop],
+            ]
+
+        def remote(tasks: range, given: list[Any]) -> list[Piece]:
+            rows, *own = (each if one is None else one for one, each in zip(shared, given, strict=False))
+            points, *others = self.fit(bare._replace(rows=rows), own[0], own[1], np.array(given[-1]))
+            return [(tasks, (*np.ascontiguousarray(points.T), *others))]
+
+        size, keep = (
+            sum(table[0].nbytes for table in tables if len(table) > 1),
+            write_into(*results.points.T, *results[1:]),
+        )
+        options = dict(names=(*self.names, "status"), unit="fits", inputs=inputs, input_bytes=size, **place.options)
+        place.cluster.run(remote, len(results.points), keep, **options)
 
     def values(self, x: Predictors, points: Floats, with_slopes: bool = False) -> tuple[Floats, Floats]:
         """A row for each point, and the derivatives with the shape (point, parameter, x)."""

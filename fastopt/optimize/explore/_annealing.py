@@ -12,6 +12,7 @@ from ..._compile.objective import Floats, as_arguments, prepare_objective
 from ..._kernels.explore import state
 from ..._kernels.status import CONVERGED, MAX_EVALS, NOT_FINITE, UNBOUNDED
 from ..._report import warn
+from ..._run.resume import distributed
 from ._driver import Exploration
 from ._result import GlobalResult
 
@@ -26,6 +27,7 @@ _MOST_ENTRIES = 10**7
 _QUIET_STAGES = 4
 
 
+@distributed
 def anneal(
     fun: Callable[..., Any],
     bounds: Any = None,
@@ -47,6 +49,8 @@ def anneal(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
+    device: str | None = None,
 ) -> GlobalResult:
     """Search for the global minimum of ``fun(x, *args)`` inside finite ``bounds``, by simulated annealing.
 
@@ -69,12 +73,18 @@ def anneal(
         For a discrete problem, with the array ``x0`` as its state and no bounds. ``move(state, u, *args)`` turns the
         state, in place, into the neighbour that the four uniform numbers ``u`` choose. ``change``, called likewise,
         gives the change in ``fun`` that this would make, and saves evaluating it.
-    maximize, jit, seed, workers, progress
+    maximize, jit, seed, workers, progress, executor, device
         As for ``multistart``.
     """
     shared = dict(chains=chains, max_evals=max_evals, target=target, maximize=maximize, seed=seed, workers=workers)
     job = Exploration(
-        "annealing", state.ANNEAL, check_count("replicas", replicas, most=56), progress=progress, **shared
+        "annealing",
+        state.ANNEAL,
+        check_count("replicas", replicas, most=56),
+        progress=progress,
+        executor=executor,
+        device=device,
+        **shared,
     )
     job.options[state.ACCEPTANCE] = check_number("acceptance", acceptance, above=0.0, below=1.0)
     if temperature is not None:
@@ -84,7 +94,7 @@ def anneal(
         return job.minimise(fun, bounds, args, x0, polish, jit)
     if move is None or x0 is None or bounds is not None:
         raise ValueError("a discrete problem needs move and a starting state x0, and takes no bounds")
-    result = anneal_states(job, fun, change, move, x0, as_arguments(args), jit)
+    result = anneal_states(job, fun, change, move, x0, as_arguments(args), job.place.jit(jit))
     if not result.success:
         warn(f"{result.status}: {result.message}")
     return result

@@ -1,23 +1,23 @@
-"""What the global methods share: the box, the budget, independent chains on threads, and the polish."""
+"""What the global methods share: the box, the budget, independent chains, and the polish."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._checks import as_floats, check_bounds, check_count, check_finite, check_number
-from ..._compile.cache import CompiledFunction, load, load_pointer
-from ..._compile.objective import Binding, Floats, Objective, Prepared
-from ..._kernels.explore import blocks, chain, populations, state
+from ..._compile.cache import CompiledFunction, load_pointer
+from ..._compile.objective import Floats, Objective, Prepared
+from ..._kernels.explore import blocks, state
 from ..._kernels.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
 from ..._report import frozen, warn
-from ..._run.blocks import BRIEF, check_progress, private_memory, resolve_workers, run_tasks
+from ..._run.blocks import resolve_workers
+from ..._run.place import Place
 from ..._run.seeds import philox_key, resolve_seed
 from .._multistart import best_run
 from .._search import Search
+from ._chains import Chains
 from ._result import GlobalResult
 
 MAX_COORDINATES = 10_000
@@ -33,19 +33,22 @@ class Recorder:
     def __init__(self, objective: Objective, size: int) -> None:
         self._objective, self._size, self.function = objective, size, load_pointer(blocks.recording)
         self.compiled, self.suits_threads, self.seconds = objective.compiled, objective.suits_threads, objective.seconds
-        self._records: list[Floats] = []
+        self.records: list[Floats] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recorder, (self._objective, self._size)
 
     def open(self) -> tuple[Floats, Callable[[], Any]]:
         memory, (context, close) = np.zeros(blocks.LOWEST_POINT + 2 * self._size + 8), self._objective.open()
         self._objective.function.bind(context, memory)
         memory[blocks.COUNT], memory[blocks.LOWEST] = self._size, np.inf
-        self._records.append(memory[blocks.LOWEST :][: 1 + self._size])
+        self.records.append(memory[blocks.LOWEST :][: 1 + self._size])
         return memory, lambda context=context: close and close()
 
     @property
     def lowest(self) -> Floats:
         """The value, then the point."""
-        return min(self._records, key=lambda record: record.tolist())
+        return min(self.records, key=lambda record: record.tolist())
 
 
 def counted_pass(function: CompiledFunction, sample: Floats, count: int, seconds: float) -> Prepared:
@@ -100,12 +103,14 @@ class Exploration:
         seed: Any,
         workers: Any,
         progress: Any,
+        executor: Any = None,
+        device: Any = None,
     ) -> None:
-        check_progress(progress)
+        self.place = Place.read(workers, progress, executor, device)
         if maximize not in (True, False):
             raise TypeError(f"maximize must be True or False, not {maximize!r}")
-        self.name, self.seed, self.progress, self.sign = name, resolve_seed(seed), progress, -1.0 if maximize else 1.0
-        self.workers = None if workers is None else resolve_workers(workers)
+        self.name, self.seed, self.sign = name, resolve_seed(seed), -1.0 if maximize else 1.0
+        self.workers = None if workers is None else self.place.workers
         self.chains = _CHAINS if chains is None else check_count("chains", chains, most=10**5)
         self.max_evals = 0 if max_evals is None else check_count("max_evals", max_evals, most=2**53)
         self.target = -math.inf if target is None else self.sign * check_number("target", target)
@@ -121,20 +126,11 @@ class Exploration:
         (count, size), members = (len(starts), len(box[0])), int(self.options[state.MEMBERS])
         if max(count, members) * size > _MOST_VALUES:
             raise ValueError(f"the chains or their members would hold more than {_MOST_VALUES:,} numbers")
-        method = chain if self.options[state.METHOD] == state.ANNEAL else populations
-        kernel, traces = load(blocks.explore_block), np.empty((count, state.STAGES * state.TRACED))
-
-        def worker(stop: NDArray[np.int64]) -> Binding:
-            options, work = (
-                self.options.copy(),
-                private_memory(blocks.HEADER + size + method.workspace_size(size, members)),
-            )
-            arguments = options, *box, budget, *self.key, self.made, starts, traces, work, stop
-            return Binding(functools.partial(kernel, *arguments), options, *functions)
-
-        threads = threads_for(functions, self.workers, count * budget, size)
-        brief = not functions[0].compiled or budget * (functions[0].seconds + 1e-7) < BRIEF
-        run_tasks(worker, count, workers=threads, progress=self.progress, unit="chains", interruptible=brief)
+        traces, place = np.empty((count, state.STAGES * state.TRACED)), self.place
+        chains = Chains(self.options.copy(), functions, box, budget, self.key, self.made)
+        if place.is_local:
+            place = place._replace(workers=threads_for(functions, self.workers, count * budget, size))
+        chains.run_on(place, starts, traces, self.sign)
         self.rounds.append((self.nfev, traces, lowest))
         self.nfev, self.made = self.nfev + int(traces[:, -state.TRACED + state.EVALUATIONS].sum()), self.made + count
         return starts
@@ -152,7 +148,7 @@ class Exploration:
             check_finite("x0", start)
             search.check_inside("x0", start)
         self.max_evals = self.max_evals or (len(lower) + 2) * (2500 + 10 * len(lower)) * self.chains
-        search.prepare(fun, args, trial_points(lower, upper), jit, batch=True)
+        search.prepare(fun, args, trial_points(lower, upper), self.place.jit(jit), batch=True)
         result = self.explore(search, start, polish is not False)
         if not result.success and (polish is not False or result.status != Status.MAX_EVALS):
             warn(f"{result.status}: {result.message}")
@@ -202,7 +198,10 @@ class Exploration:
         """Equal shares, and then what is left for the best point if its check is unfinished."""
         search.max_evals = min(budget // (2 * len(points) - 1), search.usual_budget) or 1
         threads = threads_for(search.functions, self.workers, len(points) * 100 * search.size**2, search.size)
-        runs = search.run(points, threads if len(points) > 1 else 1)
+        if self.place.cluster:
+            runs = search.run_on(self.place._replace(progress=False), points, search.functions[0])
+        else:
+            runs = search.run(points, resolve_workers(None) if self.place.card else threads if len(points) > 1 else 1)
         row, left = best_run(runs), budget - int(runs.nfev.sum())
         if runs.status[row] in (MAX_EVALS, STALLED) and left > 0:
             search.max_evals = int(runs.nfev[row]) + left

@@ -66,7 +66,7 @@ class Survey:
         search.functions[0] = self.recorder = Recorder(search.functions[0], search.size)
         self.valleys = Valleys(self.recorder, self.lower, self.upper)
         self.rng, self.left = np.random.default_rng(seed), budget - int(_FOR_MERGING * budget)
-        self.runs = Runs.empty(search.size)
+        self.runs = Runs.blank(np.zeros((0, search.size)))
         self.hits = np.zeros(0, np.int64)  # For each run, the uniform samples that led to it.
         self.unexplored: list[tuple[int, int]] = []  # For each round, uniform samples that led nowhere, and all.
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..._checks import check_choice, check_count
 from ..._kernels.explore import state
+from ..._run.resume import distributed
 from ._driver import Exploration
 from ._result import GlobalResult
 
@@ -14,6 +15,7 @@ VARIATIONS = {"crossover": state.CROSSOVER, "differential": state.DIFFERENTIAL}
 _MOST_MEMBERS = 10**6
 
 
+@distributed
 def genetic(
     fun: Callable[..., Any],
     bounds: Any = None,
@@ -31,6 +33,8 @@ def genetic(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
+    device: str | None = None,
 ) -> GlobalResult:
     """As ``anneal``, by a real-coded genetic algorithm. Each chain is a separate ``population`` of that size.
 
@@ -39,11 +43,12 @@ def genetic(
     method = VARIATIONS[check_choice("variation", variation, VARIATIONS)]
     members = check_count("population", population, least=4, most=_MOST_MEMBERS)
     shared = dict(chains=chains, max_evals=max_evals, target=target, maximize=maximize, seed=seed, workers=workers)
-    return Exploration("genetic", method, members, progress=progress, **shared).minimise(
-        fun, bounds, args, x0, polish, jit
-    )
+    return Exploration(
+        "genetic", method, members, progress=progress, executor=executor, device=device, **shared
+    ).minimise(fun, bounds, args, x0, polish, jit)
 
 
+@distributed
 def ant_colony(
     fun: Callable[..., Any],
     bounds: Any = None,
@@ -60,10 +65,12 @@ def ant_colony(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
+    device: str | None = None,
 ) -> GlobalResult:
     """As ``genetic``, by the continuous ant colony method ACO-R. ``population`` is the size of its archive."""
     members = check_count("population", population, least=4, most=10**4)
     shared = dict(chains=chains, max_evals=max_evals, target=target, maximize=maximize, seed=seed, workers=workers)
-    return Exploration("ant colony", state.COLONY, members, progress=progress, **shared).minimise(
-        fun, bounds, args, x0, polish, jit
-    )
+    return Exploration(
+        "ant colony", state.COLONY, members, progress=progress, executor=executor, device=device, **shared
+    ).minimise(fun, bounds, args, x0, polish, jit)

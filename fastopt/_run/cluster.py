@@ -1,0 +1,244 @@
+"""Run blocks of tasks on an executor, which does the scheduling and the retries.
+
+A job is a function from a range of tasks, and their inputs, to pieces of the result. It is pickled once, and each
+worker unpickles it once.
+"""
+
+import concurrent.futures
+import functools
+import os
+import queue
+import secrets
+import threading
+import time
+import traceback
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import cloudpickle
+from numpy.typing import NDArray
+
+from .blocks import BRIEF, Bar
+
+Block = Sequence[Any]  # Arrays with a row for each task, and after the named ones anything else.
+Piece = tuple[range, Block]
+Keep = Callable[[range, Block], None]
+
+_BLOCK_SECONDS = 0.5
+_BLOCKS_A_SECOND = 100  # From all workers together, which one scheduler handles with ease.
+_MOST_INPUT_BYTES = 1 << 23
+_SMALL_BYTES = 1 << 14  # A job this small costs less to send with every block than to ask for.
+_JOBS_KEPT = 2
+
+
+def write_into(*outputs: NDArray[Any]) -> Keep:
+    def keep(tasks: range, block: Block) -> None:
+        for output, values in zip(outputs, block, strict=False):
+            output[tasks.start : tasks.stop] = values
+
+    return keep
+
+
+@dataclass
+class Stage:
+    """One batch of a call, with the pieces that are finished. ``names`` are those of a block's first arrays."""
+
+    count: int
+    names: Sequence[str]
+    pieces: list[Piece] = field(default_factory=list)
+
+    def gaps(self) -> list[range]:
+        done = sorted((tasks.start, tasks.stop) for tasks, _ in self.pieces)
+        edges = zip([0, *(stop for _, stop in done)], [*(start for start, _ in done), self.count], strict=True)
+        return [range(first, last) for first, last in edges if first < last]
+
+
+class Cluster:
+    """An executor, for one call. ``earlier`` has the stages of an interrupted run of the same call."""
+
+    def __init__(self, executor: Any, earlier: Iterable[Stage] = ()) -> None:
+        self.is_dask = hasattr(executor, "scheduler_info")
+        if not (self.is_dask or isinstance(executor, concurrent.futures.Executor)):
+            raise TypeError(
+                "executor must be a dask.distributed.Client or a concurrent.futures.Executor, "
+                f"not {type(executor).__name__}"
+            )
+        self.executor, self.stages, self._earlier = executor, list[Stage](), iter(earlier)
+
+    def run(
+        self,
+        job: Callable[[range, Any], list[Piece]],
+        count: int,
+        keep: Keep,
+        *,
+        names: Sequence[str],
+        workers: int,
+        progress: bool | None,
+        unit: str,
+        grain: int = 1,
+        inputs: Callable[[range], Any] = lambda tasks: None,
+        input_bytes: int = 0,
+    ) -> None:
+        """Hand each piece of ``job(tasks, inputs(tasks))`` to ``keep``. Blocks start at multiples of ``grain``."""
+        self.stages.append(stage := Stage(count, names, list(next(self._earlier, Stage(0, ())).pieces)))
+        for piece in stage.pieces:
+            keep(*piece)
+        gaps, left = stage.gaps()[::-1], count - sum(len(tasks) for tasks, _ in stage.pieces)
+        arrived: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        running: dict[Any, range] = {}
+        seen, wanted, done = set[Any](), 1, count - left
+        with ExitStack() as stack:
+            bar = stack.enter_context(Bar(count, unit, progress))
+            send = stack.enter_context(_DaskSender(self.executor, job) if self.is_dask else _Sender(self.executor, job))
+            stack.callback(_abandon, running, stage)
+            least = send.threads or workers
+
+            def submit(tasks: range, with_job: bool) -> None:
+                running[future := send(tasks, inputs(tasks), with_job)] = tasks
+                future.add_done_callback(arrived.put)
+
+            while gaps or running:
+                # Each thread gets a second block in hand, which also finds any threads that are not yet known.
+                threads = max(least, len(seen))
+                while gaps and len(running) < 2 * threads:
+                    size = min(wanted, -(-left // (2 * threads)), _MOST_INPUT_BYTES // (input_bytes or 1) or 1)
+                    gap, size = gaps.pop(), size + -size % grain
+                    gaps += [gap[size:]] * (size < len(gap))
+                    submit(gap[:size], not seen and len(running) < least)
+                    left -= len(gap[:size])
+                try:
+                    future = arrived.get(timeout=BRIEF)
+                except queue.Empty:
+                    continue
+                finally:
+                    bar.show(done)
+                tasks, answer = running.pop(future), send.result(future)
+                if answer is None:
+                    submit(tasks, True)
+                    continue
+                stage.pieces += answer.pieces
+                for piece in answer.pieces:
+                    keep(*piece)
+                seen.add(answer.thread)
+                done, seconds = done + len(tasks), max(_BLOCK_SECONDS, threads / _BLOCKS_A_SECOND)
+                wanted = max(1, int(len(tasks) * min(64.0, seconds / (answer.seconds + 1e-9))))
+            bar.show(count)
+
+
+def _abandon(futures: Iterable[Any], stage: Stage) -> None:
+    """Save what has been finished, and cancel the rest."""
+    for future in futures:
+        if future.done() and not future.cancelled() and future.exception() is None:
+            stage.pieces += getattr(future.result(), "pieces", [])
+        future.cancel()
+
+
+class _Answer(NamedTuple):
+    pieces: list[Piece]
+    seconds: float
+    thread: Any
+
+
+class _Parcel:
+    """A pickled job, which the threads of one worker open once between them."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled, self._job, self._lock = pickled, None, threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self.pickled,)
+
+    def __sizeof__(self) -> int:
+        return len(self.pickled)
+
+    def open(self) -> Any:
+        with self._lock:
+            self._job = self._job or cloudpickle.loads(self.pickled)
+            return self._job
+
+
+def _answer(tasks: range, given: Any, parcel: _Parcel) -> _Answer:
+    job, began = parcel.open(), time.perf_counter()
+    pieces = job(tasks, given)
+    return _Answer(pieces, time.perf_counter() - began, (_process, os.getpid(), threading.get_ident()))
+
+
+_configuring = threading.Lock()
+_process = secrets.token_hex(8)  # Tells machines apart.
+_parcels: OrderedDict[str, _Parcel] = OrderedDict()
+
+
+class _Failure(NamedTuple):
+    pickled: bytes
+    text: str
+
+
+class WorkerTraceback(Exception):
+    """Where in a worker an exception was raised."""
+
+
+def _answer_by_token(tasks: range, given: Any, token: str, parcel: _Parcel | None) -> _Answer | _Failure | None:
+    """None if this worker has not been sent the job."""
+    parcel = _parcels.setdefault(token, parcel) if parcel else _parcels.get(token)
+    if len(_parcels) > _JOBS_KEPT:
+        _parcels.popitem(last=False)
+    try:
+        return _answer(tasks, given, parcel) if parcel else None
+    except Exception as error:  # An executor's own pickle cannot return a class that a notebook has defined.
+        return _Failure(cloudpickle.dumps(error), "".join(traceback.format_exception(error)))
+
+
+class _Sender(ExitStack):
+    """An executor cannot address its workers, so one that lacks the job hands its block back."""
+
+    threads = 0  # Unknown.
+
+    def __init__(self, executor: Any, job: Any) -> None:
+        super().__init__()
+        try:
+            self.executor, self.parcel = executor, _Parcel(cloudpickle.dumps(job))
+        except Exception as error:
+            raise TypeError(f"with an executor, functions and their arguments must be picklable: {error}") from error
+        self.token = secrets.token_hex(16)
+        self.callback(_parcels.pop, self.token, None)  # For workers that are threads of this process.
+
+    def __call__(self, tasks: range, given: Any, with_job: bool) -> Any:
+        parcel = self.parcel if with_job or len(self.parcel.pickled) < _SMALL_BYTES else None
+        return self.executor.submit(_answer_by_token, tasks, given, self.token, parcel)
+
+    def result(self, future: Any) -> _Answer | None:
+        if isinstance(answer := future.result(), _Failure):
+            try:
+                error = cloudpickle.loads(answer.pickled)
+            except TypeError:  # Its class takes other arguments than it keeps.
+                error = RuntimeError(answer.text.splitlines()[-1])
+            raise error from WorkerTraceback(f"\n{answer.text}")
+        return answer
+
+
+class _DaskSender(_Sender):
+    """The job is a task that the blocks depend on. Unlike scattered data, that survives the loss of every worker."""
+
+    def __init__(self, client: Any, job: Any) -> None:
+        super().__init__(client, job)
+        self.threads = sum(client.nthreads().values())
+        self.job = self._submit(functools.partial(_Parcel, self.parcel.pickled), key=f"fastopt_job-{self.token}")
+        self.callback(self.job.release)
+
+    def __call__(self, tasks: range, given: Any, with_job: bool) -> Any:
+        key = f"fastopt_block-{self.token}{tasks.start:x}"
+        return self._submit(functools.partial(_answer, tasks, given), self.job, key=key)
+
+    def _submit(self, *arguments: Any, key: str) -> Any:
+        import dask
+
+        with _configuring, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return self.executor.submit(*arguments, key=key)
+
+    def result(self, future: Any) -> _Answer | None:
+        answer = future.result()
+        future.release()
+        return answer
