@@ -5,6 +5,7 @@ import importlib
 import warnings
 
 RACES = (
+    "wide",
     "bootstrap",
     "models",
     "grids",

@@ -16,15 +16,15 @@ from .timing import fastest, header, row, verdict
 
 def jobs():
     """Each takes the share of its full size."""
-    fit, grid, data = fo.fit("gev", gev_sample(65)), gev_grid(400_000), regression(500, 5000, 0.5)
+    fit, grid, data = fo.fit("gev", gev_sample(65)), gev_grid(4_000_000), regression(500, 5000, 0.5)
     null, box = fo.fit("gumbel", gev_sample(65)), [(-5, 5)] * 5
     return {
         "bootstrap": lambda size, **on: fit.bootstrap(int(7e6 * size), seed=1, **on),
-        "lr_test": lambda size, **on: fo.lr_test(null, fit, int(2.5e6 * size), seed=1, **on),
-        "multistart": lambda size, **on: fo.multistart(rosenbrock, box, int(6e5 * size), seed=1, **on),
+        "lr_test": lambda size, **on: fo.lr_test(null, fit, int(3e6 * size), seed=1, **on),
+        "multistart": lambda size, **on: fo.multistart(rosenbrock, box, int(9e5 * size), seed=1, **on),
         "anneal": lambda size, **on: fo.anneal(rosenbrock, box, chains=int(2e4 * size), seed=1, **on),
-        "fit_many": lambda size, **on: fo.fit_many("student_t", grid[: int(4e5 * size)], **on),
-        "stability": lambda size, **on: fo.stability_selection(*data, subsamples=int(800 * size), seed=1, **on),
+        "fit_many": lambda size, **on: fo.fit_many("student_t", grid[: int(4e6 * size)], **on),
+        "stability": lambda size, **on: fo.stability_selection(*data, subsamples=int(1200 * size), seed=1, **on),
     }
 
 

@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 from numpy.typing import NDArray
 
 from .blocks import BRIEF, Bar
@@ -32,6 +33,7 @@ _BLOCKS_A_SECOND = 100  # From all workers together, which one scheduler handles
 _MOST_INPUT_BYTES = 1 << 23
 _SMALL_BYTES = 1 << 14  # A job this small costs less to send with every block than to ask for.
 _JOBS_KEPT = 2
+_LARGE_BLOCK = 30 << 20
 
 
 def write_into(*outputs: NDArray[Any]) -> Keep:
@@ -156,7 +158,11 @@ class _Parcel:
 
     def open(self) -> Any:
         with self._lock:
-            self._job = self._job or cloudpickle.loads(self.pickled)
+            if self._job is None:
+                # Until it has freed one large block, glibc hands all such memory back to the system, and a worker
+                # then spends a quarter of its time in page faults.
+                np.empty(_LARGE_BLOCK, np.uint8)
+                self._job = cloudpickle.loads(self.pickled)
             return self._job
 
 
