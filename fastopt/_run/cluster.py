@@ -12,7 +12,6 @@ import secrets
 import threading
 import time
 import traceback
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -32,7 +31,7 @@ _BLOCK_SECONDS = 0.5
 _BLOCKS_A_SECOND = 100  # From all workers together, which one scheduler handles with ease.
 _MOST_INPUT_BYTES = 1 << 23
 _SMALL_BYTES = 1 << 14  # A job this small costs less to send with every block than to ask for.
-_JOBS_KEPT = 2
+_JOBS_KEPT, _KEPT_SECONDS = 2, 10.0
 _LARGE_BLOCK = 30 << 20
 
 
@@ -149,6 +148,7 @@ class _Parcel:
 
     def __init__(self, pickled: bytes) -> None:
         self.pickled, self._job, self._lock = pickled, None, threading.Lock()
+        self.expiry: threading.Timer | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Parcel, (self.pickled,)
@@ -166,15 +166,9 @@ class _Parcel:
             return self._job
 
 
-def _answer(tasks: range, given: Any, parcel: _Parcel) -> _Answer:
-    job, began = parcel.open(), time.perf_counter()
-    pieces = job(tasks, given)
-    return _Answer(pieces, time.perf_counter() - began, (_process, os.getpid(), threading.get_ident()))
-
-
-_configuring = threading.Lock()
+_configuring, _keeping = threading.Lock(), threading.Lock()
 _process = secrets.token_hex(8)  # Tells machines apart.
-_parcels: OrderedDict[str, _Parcel] = OrderedDict()
+_parcels: dict[str, _Parcel] = {}
 
 
 class _Failure(NamedTuple):
@@ -186,13 +180,38 @@ class WorkerTraceback(Exception):
     """Where in a worker an exception was raised."""
 
 
-def _answer_by_token(tasks: range, given: Any, token: str, parcel: _Parcel | None) -> _Answer | _Failure | None:
-    """None if this worker has not been sent the job."""
+def _answer(tasks: range, given: Any, token: str, parcel: _Parcel | None) -> _Answer | None:
+    """None if this worker has not been sent the job. It keeps its first copy, which Dask may drop and send again."""
     parcel = _parcels.setdefault(token, parcel) if parcel else _parcels.get(token)
-    if len(_parcels) > _JOBS_KEPT:
-        _parcels.popitem(last=False)
+    if parcel is None:
+        return None
     try:
-        return _answer(tasks, given, parcel) if parcel else None
+        job, began = parcel.open(), time.perf_counter()
+        pieces = job(tasks, given)
+        return _Answer(pieces, time.perf_counter() - began, (_process, os.getpid(), threading.get_ident()))
+    finally:
+        _keep_a_while(token, parcel)
+
+
+def _keep_a_while(token: str, parcel: _Parcel) -> None:
+    """No worker is told that a job has ended."""
+    with _keeping:
+        _forget(token)
+        _parcels[token], parcel.expiry = parcel, threading.Timer(_KEPT_SECONDS, _forget, (token,))
+        parcel.expiry.daemon = True
+        parcel.expiry.start()
+        for older in list(_parcels)[:-_JOBS_KEPT]:
+            _forget(older)
+
+
+def _forget(token: str) -> None:
+    if (parcel := _parcels.pop(token, None)) and parcel.expiry:
+        parcel.expiry.cancel()
+
+
+def _answer_or_failure(*arguments: Any) -> _Answer | _Failure | None:
+    try:
+        return _answer(*arguments)
     except Exception as error:  # An executor's own pickle cannot return a class that a notebook has defined.
         return _Failure(cloudpickle.dumps(error), "".join(traceback.format_exception(error)))
 
@@ -209,11 +228,11 @@ class _Sender(ExitStack):
         except Exception as error:
             raise TypeError(f"with an executor, functions and their arguments must be picklable: {error}") from error
         self.token = secrets.token_hex(16)
-        self.callback(_parcels.pop, self.token, None)  # For workers that are threads of this process.
+        self.callback(_forget, self.token)  # For workers that are threads of this process.
 
     def __call__(self, tasks: range, given: Any, with_job: bool) -> Any:
         parcel = self.parcel if with_job or len(self.parcel.pickled) < _SMALL_BYTES else None
-        return self.executor.submit(_answer_by_token, tasks, given, self.token, parcel)
+        return self.executor.submit(_answer_or_failure, tasks, given, self.token, parcel)
 
     def result(self, future: Any) -> _Answer | None:
         if isinstance(answer := future.result(), _Failure):
@@ -236,7 +255,7 @@ class _DaskSender(_Sender):
 
     def __call__(self, tasks: range, given: Any, with_job: bool) -> Any:
         key = f"fastopt_block-{self.token}{tasks.start:x}"
-        return self._submit(functools.partial(_answer, tasks, given), self.job, key=key)
+        return self._submit(functools.partial(_answer, tasks, given, self.token), self.job, key=key)
 
     def _submit(self, *arguments: Any, key: str) -> Any:
         import dask
