@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_DOUBLE = np.dtype(np.float64)
+
 
 def as_floats(name: str, value: Any, *, copy: bool = False) -> NDArray[np.float64]:
     """Real numbers in any container, as doubles. Masked and missing entries become NaN."""
+    if type(value) is np.ndarray and value.dtype is _DOUBLE and not copy:
+        return value
     try:
         array = np.asanyarray(value)
     except ValueError as error:
@@ -41,7 +45,7 @@ def is_lazy(value: Any) -> bool:
 
 
 def check_finite(name: str, array: NDArray[np.float64]) -> None:
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         position = np.argwhere(~np.isfinite(array))[0]
         raise ValueError(f"{name} must be finite, but {name}{position.tolist()} is {array[tuple(position)]}")
 

@@ -22,6 +22,7 @@ class CompilationWarning(UserWarning):
     """An objective could not be compiled, and runs in Python."""
 
 
+_FIRST_SUCCESS, _LAST_SUCCESS = np.int8(Status.CONVERGED), np.int8(Status.FLAT)
 _is_quiet = contextvars.ContextVar("is_quiet", default=False)
 
 
@@ -47,7 +48,7 @@ def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
 
 
 def succeeded(statuses: NDArray[np.int8]) -> NDArray[np.bool_]:
-    return (statuses >= int(Status.CONVERGED)) & (statuses <= int(Status.FLAT))
+    return (statuses >= _FIRST_SUCCESS) & (statuses <= _LAST_SUCCESS)
 
 
 def count_statuses(statuses: NDArray[np.int8]) -> dict[Status, int]:

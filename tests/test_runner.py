@@ -94,6 +94,28 @@ def test_ctrl_c_stops_the_work(job):
     assert output_of(process) == "interrupted 1"
 
 
+@posix_only
+def test_no_interrupt_is_lost_wherever_it_falls_in_a_callback():
+    process = start_python("""
+        import signal, numpy as np, fastopt as fo
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        fo.minimize(lambda x: x @ x, [1.0], method="nelder-mead")
+        def starts_the_clock(x):
+            if delays:
+                signal.setitimer(signal.ITIMER_REAL, delays.pop())
+            return x @ x
+        heard = 0
+        for delay in np.linspace(1e-5, 3e-4, 500):
+            delays = [delay]
+            try:
+                fo.minimize(starts_the_clock, np.ones(50), method="nelder-mead")
+            except KeyboardInterrupt:
+                heard += 1
+        print(heard)
+    """)
+    assert output_of(process) == "500"
+
+
 def test_the_progress_bar_appears_on_request_only(capsys):
     fit = fo.fit("gpd", np.random.default_rng(0).exponential(size=80))
     fit.bootstrap(1000)

@@ -120,7 +120,6 @@ def _release(memory: Vector) -> None:
     _read_args(pointer(memory))
 
 
-@functools.lru_cache(maxsize=256)
 def compile_adapter(dispatcher: Any, args_type: Any, form: Form) -> CompiledFunction:
     read = read_args = reader(args_type or types.Tuple(()))
     if form.batched:

@@ -28,7 +28,7 @@ import platformdirs
 from numpy.typing import NDArray
 
 from .._kernels.jit import OPTIONS
-from .._kernels.pointers import HANDLE_SIZE, IDENTITY, SIGNATURE, call_once, resolve
+from .._kernels.pointers import HANDLE_SIZE, IDENTITY, SIGNATURE, bind, call_once, resolve
 
 _identities = itertools.count(1)
 _lock = threading.RLock()
@@ -68,8 +68,7 @@ class CompiledFunction:
 
     def bind(self, context: NDArray[np.float64], slot: NDArray[np.float64]) -> None:
         """Write the bound function at the start of ``slot``. The caller keeps ``context`` alive."""
-        slot[:HANDLE_SIZE] = self.handle
-        slot[HANDLE_SIZE : HANDLE_SIZE + 1].view(np.uintp)[0] = context.__array_interface__["data"][0]
+        load(bind)(self.handle, context, slot)
 
 
 @functools.cache

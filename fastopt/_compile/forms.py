@@ -61,11 +61,18 @@ class Form(NamedTuple):
         compiled: bool = False,
     ) -> float:
         """Returns the number, and writes the array. ``x`` may be overwritten."""
+        point = self.point(x, compiled)
+        return self.take(fun(*point, *args), point[0], x, out)
+
+    def point(self, x: NDArray[np.float64], compiled: bool) -> tuple[Any, ...]:
+        """The function's first arguments."""
         if self.kind < STATE:
             is_complex = self.kind == COMPLEX and (compiled or x[1])  # Python's math module takes real points only.
-            return self.unpack(fun(np.complex128(x[0], x[1]) if is_complex else x[0] if self.kind else x, *args), out)
+            return (np.complex128(x[0], x[1]) if is_complex else x[0] if self.kind else x,)
         state = x[DRAWS:].view(np.int64 if self.kind == INTEGER_STATE else np.float64)
-        result = fun(state, *args) if self.name == "fun" else fun(state, x[:DRAWS], *args)
+        return (state,) if self.name == "fun" else (state, x[:DRAWS])
+
+    def take(self, result: Any, state: Any, x: NDArray[np.float64], out: NDArray[np.float64]) -> float:
         if self.name != "move":
             return self.unpack(result, out)
         if result is not None and result is not state:

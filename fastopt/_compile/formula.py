@@ -1,5 +1,6 @@
 """A function as it stood when it was traced: plain data that can be compared, pickled and replayed."""
 
+import functools
 import re
 import traceback
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .freeze import plain_fingerprint
 from .graph import DATA, PARAMETERS, Graph, Node, Untraceable, ancestors
 
 MAX_OPERATIONS = 20_000
@@ -42,6 +44,21 @@ class Formula:
                 steps[i] = "argument", first + len(constants), ()
                 constants.append(detail)
         return Formula(tuple(steps)), tuple(constants)
+
+
+def remembered(function: Any, details: Any, work: Callable[[], Any]) -> Any:
+    """What ``work`` makes of ``function``. Tracing takes longer than a small fit, so it is skipped where it can be."""
+    if (fingerprint := plain_fingerprint(function)) is None:
+        return work()
+    slot = _slot(fingerprint, details)
+    if not slot:
+        slot.append(work())
+    return slot[0]
+
+
+@functools.lru_cache(maxsize=256)
+def _slot(*key: Any) -> list[Any]:
+    return []
 
 
 def trace(function: Callable[..., Any], name: str, n_columns: int, n_parameters: int) -> Formula:

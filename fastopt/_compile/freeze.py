@@ -5,6 +5,7 @@ fingerprint of everything that they read, and a change to any of it gives a fres
 """
 
 import dis
+import functools
 import hashlib
 import threading
 from collections import OrderedDict
@@ -17,6 +18,8 @@ import numpy as np
 
 _REMEMBERED = 256
 _LIBRARIES = {"numpy", "numba", "scipy", "math", "cmath", "random"}  # Numba has its own versions of their functions.
+_CONSTANTS, _PURE_BUILTINS = (int, float, np.ufunc), {"abs", "sum", "len", "range", "zip", "enumerate", "pow"}
+_REACHING = "IMPORT_NAME", "STORE_GLOBAL"
 
 _lock = threading.Lock()
 _dispatchers: OrderedDict[Hashable, Any] = OrderedDict()
@@ -58,9 +61,9 @@ def _freeze(value: Any, callers: tuple[FunctionType, ...], attributes: frozenset
 def _freeze_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> tuple[Any, Any]:
     if function in callers:
         raise TypeError(f"{function.__name__} is recursive")
-    (names, attributes), instructions = names_read(function), _instructions(function.__code__)
-    if any(i.opname == "STORE_DEREF" and i.argval in function.__code__.co_freevars for i in instructions):
-        raise TypeError("it assigns to a variable outside itself")
+    names, attributes = names_read(function)
+    if _survey(function.__code__)[2]:
+        raise TypeError("it imports, or assigns to a variable outside itself")
     outside = (
         tuple(function.__globals__[name] for name in names),
         tuple(cell.cell_contents for cell in function.__closure__ or ()),
@@ -82,9 +85,36 @@ def _freeze_function(function: FunctionType, callers: tuple[FunctionType, ...]) 
 
 def names_read(function: FunctionType) -> tuple[list[str], frozenset[str]]:
     """The globals that a function reads, and the attributes."""
-    instructions = list(_instructions(function.__code__))
-    names = sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"} & function.__globals__.keys())
-    return names, frozenset(i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD"))
+    names, attributes, _ = _survey(function.__code__)
+    return [name for name in names if name in function.__globals__], attributes
+
+
+def plain_fingerprint(function: Any) -> Hashable:
+    """Of a function that reads nothing from outside but numbers and libraries, and so cannot change unseen; or None."""
+    if type(function) is not FunctionType or function.__kwdefaults__:
+        return None
+    names, _, assigns = _survey(function.__code__)
+    cells, key = [cell.cell_contents for cell in function.__closure__ or ()], list[Any]([function.__code__])
+    for value in (*map(function.__globals__.get, names), *cells, *(function.__defaults__ or ())):
+        is_library = isinstance(value, ModuleType) and _is_library(value.__name__)
+        if not (is_library or value is None or isinstance(value, _CONSTANTS)):
+            return None
+        key.append(value if is_library or isinstance(value, np.ufunc) else repr(value))
+    builtins = {name for name in names if name not in function.__globals__}
+    return None if assigns or not builtins <= _PURE_BUILTINS else tuple(key)
+
+
+@functools.lru_cache(maxsize=1024)
+def _survey(code: CodeType) -> tuple[list[str], frozenset[str], bool]:
+    """The globals and the attributes that it reads, and whether it imports, or assigns outside itself."""
+    instructions = list(_instructions(code))
+    return (
+        sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"}),
+        frozenset(i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD")),
+        any(
+            i.opname in _REACHING or (i.opname == "STORE_DEREF" and i.argval in code.co_freevars) for i in instructions
+        ),
+    )
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

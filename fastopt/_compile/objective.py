@@ -3,7 +3,9 @@
 import ctypes
 import functools
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Generator
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -16,13 +18,15 @@ from .._kernels.pointers import BOUND_SIZE
 from .._report import CompilationWarning, warn
 from .adapter import compile_adapter, doubles_needed, holders
 from .cache import CompiledFunction, load_pointer
-from .forms import NUMBER, Form, as_value
+from .forms import NUMBER, VECTOR, Form, as_value
 from .freeze import jit_as_it_stands
 
 Floats = NDArray[np.float64]
 
 _CALLBACK = ctypes.CFUNCTYPE(None)
 _POINTS_COMPARED = 5
+_REMEMBERED = 256
+_proven: OrderedDict[Any, CompiledFunction] = OrderedDict()
 
 
 def callback_memory(size: int, outputs: int = 0) -> NDArray[np.float64]:
@@ -44,7 +48,7 @@ class Server:
         server = _serve(fun, args, memory, form, self._errors)
         next(server)
         self._entry = _CALLBACK(server.__next__)
-        memory[:1].view(np.uintp)[callback.ADDRESS] = ctypes.c_void_p.from_buffer(self._entry).value or 0
+        memory.data.cast("B")[:8] = bytes(self._entry)  # The address.
 
     def __enter__(self) -> None:
         pass
@@ -65,14 +69,16 @@ def _serve(
     if form and form.kind == NUMBER:
         fresh_point = functools.partial(memory.__getitem__, callback.POINT)
     try:
+        yield
         while True:
-            yield
             result = fun(fresh_point(), *args)
             slots[callback.VALUE] = result if isinstance(result, float) else as_value(result, name)  # type: ignore[call-overload]
             slots[callback.FAILED] = 0
+            yield
     except BaseException as error:
-        if not slots[callback.FAILED]:  # No call is under way: the generator is being closed.
+        if isinstance(error, GeneratorExit) and not slots[callback.FAILED]:  # No call is under way: it is being closed.
             raise
+        slots[callback.FAILED] = 1  # A signal's handler may have raised after the value was in.
         errors.append(error)
     yield
 
@@ -98,8 +104,15 @@ class PythonObjective:
         if form.is_plain:
             return memory, Server(fun, args, memory, form).__exit__
         out, slots = memory[callback.POINT + form.size :], memory.data
+        is_simple, shape = form.kind == VECTOR and form[4:] == (False, 1.0, False), (len(out),)
 
         def call(point: Floats) -> float:
+            if is_simple and form.shape == shape:  # A gradient or a system.
+                result = fun(point, *args)
+                if type(result) is not np.ndarray or result.shape != shape or result.dtype is not out.dtype:
+                    return form.unpack(result, out)
+                out[:] = result
+                return 0.0
             own = form.arguments(args, int(slots[callback.TASK])) if form.batched else args
             return form.call(fun, point, own, out)
 
@@ -114,20 +127,21 @@ class CompiledObjective:
     def __init__(self, dispatcher: Any, args: tuple[Any, ...], form: Form, x: Floats) -> None:
         # Without TBB or OpenMP, Numba aborts the process when two threads enter a parallel region.
         self.suits_threads = not dispatcher.targetoptions.get("parallel")
-        self.args = tuple(map(_as_numba_argument, args))
-        self._args_type = numba.typeof(self.args) if args else None
-        self.evaluate = functools.partial(form.evaluate, dispatcher, self.args, compiled=True)
-        self.evaluate(x, 0)
-        self.function: CompiledFunction = compile_adapter(dispatcher, self._args_type, form)
-        self.seconds, self._recipe = 0.0, (dispatcher, self.args, form, x.copy())
-
-        def timed(*arguments: Any) -> Any:
-            began = time.perf_counter()
-            result = dispatcher(*arguments)
-            self.seconds = time.perf_counter() - began
-            return result
-
-        form.evaluate(timed, self.args, x, 0, compiled=True)
+        self.args = args = tuple(map(_as_numba_argument, args))
+        self._args_type, self._recipe = _type_of(args), (dispatcher, args, form, x.copy())
+        self.evaluate = functools.partial(form.evaluate, dispatcher, args, compiled=True)
+        if not (known := _proven.get(key := (dispatcher, self._args_type, form))):
+            self.evaluate(x, 0)  # A mistake shows here, with a clearer message than the adapter's.
+            known = _proven[key] = compile_adapter(*key)
+            if len(_proven) > _REMEMBERED:
+                _proven.popitem(last=False)
+        self.function: CompiledFunction = known
+        arguments = *form.point(x.copy(), compiled=True), *form.arguments(args, 0)
+        began = time.perf_counter()
+        result = dispatcher(*arguments)
+        self.seconds = time.perf_counter() - began
+        if type(result) is not float or form.outputs:  # Its shape may depend on the arguments.
+            form.take(result, arguments[0], x, np.empty(form.outputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledObjective, self._recipe
@@ -136,6 +150,8 @@ class CompiledObjective:
         """As for the Python route. Each thread holds ``args`` for itself, so none shares a reference count."""
         if self._args_type is None:
             return _NO_CONTEXT, None
+        if self._args_type is _floats_type(len(self.args)):
+            return np.array(self.args), None  # That is Numba's own form of them.
         memory, (hold, release) = np.zeros(doubles_needed(self.args)), holders(self._args_type)
         hold(memory, self.args)
         return memory, functools.partial(release, memory)
@@ -205,7 +221,7 @@ def prepare_objective(fun: Any, args: Any, points: Floats, jit: bool | None, *, 
     if jit not in (None, True, False):
         raise ValueError(f"jit must be True, False or None, not {jit!r}")
     args, fun = as_arguments(args), getattr(fun, "_jitted", fun)
-    if is_jitted(fun) and jit in (None, True):
+    if type(fun) is not FunctionType and is_jitted(fun) and jit in (None, True):
         return CompiledObjective(fun, args, form, points[0])
     if not (batch if jit is None else jit):
         return PythonObjective(fun, args, form)
@@ -240,8 +256,21 @@ def _check_agreement(compiled: Floats, expected: Floats) -> None:
         raise ValueError(f"compiled, it gives {compiled[differs][0]} where Python gives {expected[differs][0]}")
 
 
+def _type_of(args: tuple[Any, ...]) -> Any:
+    if all(isinstance(arg, float) for arg in args):  # Numba takes longer to say so than to find a root.
+        return _floats_type(len(args))
+    return numba.typeof(args)
+
+
+@functools.cache
+def _floats_type(count: int) -> Any:
+    return numba.typeof((0.0,) * count) if count else None
+
+
 def _as_numba_argument(value: Any) -> Any:
     """Lists and pandas objects as arrays, and plain functions compiled."""
+    if isinstance(value, float):
+        return value
     if isinstance(value, list) or (hasattr(value, "__array__") and not isinstance(value, np.ndarray | np.generic)):
         return np.asarray(value)
-    return jit_as_it_stands(value) if isinstance(value, type(as_value)) else value
+    return jit_as_it_stands(value) if isinstance(value, FunctionType) else value

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import Int, Pointer, Vector, inline, on_gpu, short_loops
+from .jit import Int, Pointer, ReadVector, Vector, inline, on_gpu, short_loops
 
 _POINTER = types.CPointer(types.float64)
 SIGNATURE = types.float64(_POINTER, types.int64, _POINTER, _POINTER)
@@ -136,6 +136,11 @@ def copy(source: Pointer, target: Pointer, count: int) -> None:
     short_loops()
     for i in range(count):
         target[i] = source[i]
+
+
+def bind(handle: Vector, context: ReadVector, slot: Vector) -> None:
+    copy(pointer(handle), pointer(slot), HANDLE_SIZE)
+    deposit(shift(pointer(slot), HANDLE_SIZE), pointer(context))
 
 
 @inline

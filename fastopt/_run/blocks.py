@@ -24,6 +24,7 @@ from .._checks import check_count
 Worker = Callable[[NDArray[np.int64]], AbstractContextManager[Callable[[int, int], Any]]]
 
 BRIEF = 0.1  # Seconds for which a caller can be kept from Ctrl-C.
+NEVER = np.zeros(1, np.int64)  # A stop flag that nobody sets.
 _BLOCK_SECONDS = 0.02
 _GRACE_SECONDS = 0.5  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
 _BAR_AFTER = 2.0
@@ -56,17 +57,18 @@ def run_tasks(
     unit: str = "tasks",
     interruptible: bool = False,
     grain: int = 1,
+    least: int = 1,
 ) -> None:
     """Run tasks 0 to ``count``. The first exception stops them all and is raised here.
 
     ``interruptible`` says that a task is brief or handles signals itself. One worker then needs no thread.
-    Every block starts at a multiple of ``grain``.
+    Every block starts at a multiple of ``grain``, and none but the last has fewer than ``least`` tasks.
     """
-    if count == 1 and interruptible and not progress:
+    if count <= least and interruptible and not progress:
         with worker(np.zeros(1, np.int64)) as run:
-            run(0, 1)
+            run(0, count)
         return
-    job = _Job(worker, count, min(workers, -(-count // grain)), grain)
+    job = _Job(worker, count, min(workers, -(-count // max(grain, least))), grain, least)
     with Bar(count, unit, progress) as bar:
         if job.workers == 1 and interruptible:
             job.work(bar.show)
@@ -102,12 +104,12 @@ def run_slices(task: Callable[[slice], Any], count: int, size: int, workers: int
 
 def run_interruptibly(task: Callable[[NDArray[np.int64]], Any], *, brief: bool) -> Any:
     """Run one task that polls the stop flag: on this thread if it is ``brief``, and otherwise beside it."""
-    return task(np.zeros(1, np.int64)) if brief else run_each(lambda number, stop: task(stop), 1)[0]
+    return task(NEVER) if brief else run_each(lambda number, stop: task(stop), 1)[0]
 
 
 class _Job:
-    def __init__(self, worker: Worker, count: int, workers: int, grain: int) -> None:
-        self.worker, self.count, self.workers, self.grain = worker, count, workers, grain
+    def __init__(self, worker: Worker, count: int, workers: int, grain: int, least: int) -> None:
+        self.worker, self.count, self.workers, self.grain, self.least = worker, count, workers, grain, least
         self.stop = np.zeros(1, np.int64)
         self.claimed = self.done = 0
         self.lock = threading.Lock()
@@ -121,7 +123,7 @@ class _Job:
                     self.done += finished
                     first = self.claimed
                     # Blocks shrink toward the end, so that the threads finish together.
-                    size = min(wanted, -((first - self.count) // self.workers))
+                    size = max(min(wanted, -((first - self.count) // self.workers)), self.least)
                     self.claimed = last = min(first + size + -size % self.grain, self.count)
                 if first == last:
                     return

@@ -10,6 +10,7 @@ from ..likelihood._inputs import read_tail
 from ..likelihood._sample import Floats, read_one
 
 _YEAR = np.timedelta64(31_557_600, "s")  # 365.25 days.
+_MICROSECOND = np.timedelta64(1, "us")
 
 
 def as_pandas(data: Any) -> Any:
@@ -24,14 +25,25 @@ def dates_of(data: Any) -> Any:
         return None
     if index.hasnans or index.has_duplicates:
         raise ValueError("the dates of data must all be present and differ")
-    return index.tz_localize(None)
+    return index if index.tz is None else index.tz_localize(None)
+
+
+def _gaps(dates: Any) -> Any:
+    """Between distinct dates, as whole numbers of the unit that comes with them."""
+    if len(dates) < 2:
+        raise ValueError("data needs at least two dates")
+    instants = dates.to_numpy()
+    gaps = np.diff(instants.view(np.int64))
+    if gaps.min() <= 0:
+        gaps = np.diff(np.sort(instants.view(np.int64)))
+        gaps = gaps[gaps > 0]
+    return gaps, np.ones((), instants.dtype.str.replace("M", "m"))[()]
 
 
 def sampling_step(dates: Any) -> Any:
     """The usual time between observations."""
-    if len(dates) < 2:
-        raise ValueError("data needs at least two dates")
-    return np.median(np.diff(np.unique(dates.to_numpy()).astype("M8[us]")))
+    gaps, unit = _gaps(dates)
+    return round(np.median(gaps) * (unit / _MICROSECOND)) * _MICROSECOND
 
 
 def obs_per_year(data: Any) -> float:
@@ -39,11 +51,18 @@ def obs_per_year(data: Any) -> float:
     dates = dates_of(as_pandas(data))
     if dates is None:
         raise TypeError("obs_per_year needs a series with dates as its index")
-    step, gaps = sampling_step(dates), np.diff(np.unique(dates.to_numpy()).astype("M8[us]"))
-    # Weekends and months make steps uneven, and a rare gap is only missing data.
-    usual = gaps <= np.quantile(gaps, 0.95, method="lower")
-    usual &= gaps <= max(1.5 * step, np.timedelta64(31, "D"))
-    return float(_YEAR / gaps[usual].mean())
+    return yearly_count(dates)
+
+
+def yearly_count(dates: Any) -> float:
+    gaps, unit = _gaps(dates)
+    if (usual := gaps.min()) < gaps.max():
+        # Weekends and months make steps uneven, and a rare gap is only missing data.
+        longest = min(
+            np.quantile(gaps, 0.95, method="lower"), max(1.5 * np.median(gaps), np.timedelta64(31, "D") / unit)
+        )
+        usual = gaps[gaps <= longest].mean()
+    return float(_YEAR / unit / usual)
 
 
 class Series(NamedTuple):
@@ -68,7 +87,7 @@ class Series(NamedTuple):
             return cls(data, values, sign, np.arange(len(values)), np.arange(len(values), dtype=float), None)
         instants = data.index if getattr(data.index, "tz", None) is None else data.index.tz_convert(None)
         instants = (dates if hasattr(instants, "to_timestamp") else instants).to_numpy()
-        order, step = np.argsort(instants, kind="stable"), sampling_step(dates)
+        order, step = np.argsort(instants.view(np.int64), kind="stable"), sampling_step(dates)
         gaps = np.maximum(np.round(np.diff(instants[order]) / step), 1.0)
         return cls(data, values, sign, order, np.r_[0.0, gaps.cumsum()], step)
 

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_number
 from .._kernels import task
-from .._kernels.status import BAD_DATA, NOT_FINITE
+from .._kernels.status import BAD_DATA, CONVERGED, FLAT, NOT_FINITE, Status
 from .._report import warn
-from .._run.blocks import resolve_workers, run_interruptibly
+from .._run.blocks import NEVER, resolve_workers, run_interruptibly
 from ._family import Family
 from ._global import SEARCHES, search_globally
 from ._inputs import Options, check_threshold, read_family, read_inputs, read_start, read_tail
@@ -132,7 +132,7 @@ def fit(
     solution, surface = _search_long(problem, batch, guess, workers) or (search(problem, batch, guess), None)
     if problem.method in SEARCHES:
         solution = search_globally(problem, batch, solution, workers or resolve_workers(None))
-    if solution.status[0] == BAD_DATA:
+    if (status := solution.status.item()) == BAD_DATA:
         explain_bad_data(problem, name, given, samples.columns, level, sign)
 
     # A copy would take longer than the whole of such a fit, so later uses check that the sums still hold.
@@ -143,7 +143,7 @@ def fit(
     result = Fit(
         Record(problem, columns, n, present, len(given) - present, level, obs_per_year, borrowed, sign), solution
     )
-    if not result.success:
+    if not CONVERGED <= status <= FLAT:
         warn(f"{result.status}: {result.message}")
     return result
 
@@ -180,7 +180,9 @@ def search(problem: Problem, batch: Batch, guess: Floats) -> Solutions:
     settings = problem.settings(task.USE_GUESS, 2) if len(guess) else problem.single_settings
     memory = problem.set_up(np.zeros(problem.likelihood.sample_size(n))), np.zeros(problem.work_size)
     brief = n * problem.runs <= _BRIEF_SEARCH and n <= _LONG_SAMPLE and not problem.family.whole_sample
-    return run_interruptibly(functools.partial(solve, problem, batch, settings, guess, *memory), brief=brief)
+    if brief:
+        return solve(problem, batch, settings, guess, *memory, NEVER)
+    return run_interruptibly(functools.partial(solve, problem, batch, settings, guess, *memory), brief=False)
 
 
 @functools.cache
@@ -203,9 +205,9 @@ def _search_long(
         if family.extreme_helpers or family.model:  # The support may depend on the parameters.
             rows[:2] = _extreme_rows(batch.columns[0])
         pilot = search(problem, Batch(batch.columns.take(rows, axis=1), np.array([0, size])), guess)
-        if pilot.success[0] and not pilot.rows[0, task.RIVALS]:
+        if (succeeded := Status(pilot.status[0]).success) and not pilot.rows[0, task.RIVALS]:
             break
-    if not pilot.success[0]:
+    if not succeeded:
         return None
     surface = Surface(problem, batch, pilot.frame[0], workers or resolve_workers(None))
     if np.isnan(surface.sums[1]):

@@ -52,14 +52,18 @@ class Grid:
             self.labelled, self.template = data, data.isel({data.dims[self.axis]: 0}, drop=True)
 
     def offsets(self, chosen: Any) -> NDArray[np.int64]:
-        return np.concatenate([[0], np.cumsum(self.sizes[chosen])])
+        sizes = self.sizes[chosen]
+        return np.concatenate([[0], sizes.cumsum()]) if self.ragged else np.arange(len(sizes) + 1) * sizes[0]
 
     def reader(self, name: str, value: Any) -> Reader:
         """For a number, a 1-D array that all samples share, or an array like the data."""
         if self.ragged:
             return self._ragged_reader(name, value)
-        array = np.broadcast_to(as_floats(name, self.shaped(name, value)), self.full)
-        rows = np.moveaxis(array, self.axis, -1).reshape(len(self.sizes), -1)
+        array = as_floats(name, self.shaped(name, value))
+        array = array if array.shape == self.full else np.broadcast_to(array, self.full)
+        rows = array.transpose(*range(self.axis), *range(self.axis + 1, array.ndim), self.axis).reshape(
+            len(self.sizes), -1
+        )
         return lambda chosen: rows[chosen].ravel()
 
     def shaped(self, name: str, value: Any) -> Any:

@@ -41,6 +41,8 @@ class Inputs(NamedTuple):
 
 
 def read_family(family: Any) -> Family:
+    if type(family) is str and family in FAMILIES:
+        return FAMILIES[family]
     if isinstance(family, Model):
         return family._family()
     if callable(family):

@@ -9,7 +9,7 @@ import cloudpickle
 from numba.extending import is_jitted
 
 from .._checks import check_bounds
-from .._compile.formula import trace
+from .._compile.formula import remembered, trace
 from .._compile.freeze import jit_as_it_stands
 from .._kernels.many_starts import MAX_COLUMNS
 from ._family import SHAPE, Family, Function, Parameter
@@ -89,7 +89,8 @@ class Model:
         def by_position(*arguments: Any) -> Any:
             return function(*arguments[:count], **dict(zip(names, arguments[count:], strict=True)))
 
-        return self._family_of(trace(by_position, self.name, count, len(names)))
+        formula = remembered(function, (count, *names), lambda: trace(by_position, self.name, count, len(names)))
+        return self._family_of(formula)
 
     def _family_of(self, log_density: Function) -> Family:
         family = self._latest

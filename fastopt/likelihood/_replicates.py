@@ -22,6 +22,7 @@ from ._solve import NO_GUESS, Solutions, Solver, condition, from_user
 MAX_REPLICATES = 10**9
 _BLOCK_VALUES = 1 << 15
 _MOST_TASKS = 8192  # In one call, which bounds the temporary arrays.
+_WORTH_A_BLOCK = 100_000  # Values times starts: about a millisecond of work.
 _PILOT = 32
 
 
@@ -79,7 +80,8 @@ def in_blocks(work: Work, run: Run, n: int, unit: str, grain: int | None = None,
         yield block
 
     brief = place.is_local and n <= 2000 and not any(problem.family.whole_sample for problem in problems)
-    return run_tasks(worker, run.count, unit=unit, interruptible=brief, grain=grain or 1, **place.options)
+    least = 1 + _WORTH_A_BLOCK // ((n + 30) * sum(problem.runs for problem in problems)) * brief
+    return run_tasks(worker, run.count, unit=unit, interruptible=brief, grain=grain or 1, least=least, **place.options)
 
 
 def _tasks_for_card(problem: Problem, card: Any, n: int, sent: int) -> int:

@@ -37,6 +37,8 @@ class Samples(NamedTuple):
 
     def totals(self, values: Any) -> Floats:
         """The sum over each sample of a value for each row."""
+        if len(self.offsets) == 2 and self.offsets[1]:
+            return np.add.reduceat(values, self.offsets[:1], dtype=float)
         sizes = np.diff(self.offsets)
         totals = np.zeros(len(sizes))
         totals[sizes > 0] = np.add.reduceat(values, self.offsets[:-1][sizes > 0], dtype=float)

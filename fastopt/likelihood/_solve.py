@@ -264,7 +264,7 @@ class Solver:
     def __call__(
         self, batch: Batch, settings: NDArray[np.int64], guesses: Floats = NO_GUESS, **options: Any
     ) -> Solutions:
-        size = self.problem.likelihood.sample_size(int(np.diff(batch.offsets).max()))
+        size = self.problem.likelihood.sample_size(int((batch.offsets[1:] - batch.offsets[:-1]).max()))
         if len(self.sample) < size:
             self.sample = self.problem.set_up(private_memory(size))
         memory = self.sample, self.work, self.stop

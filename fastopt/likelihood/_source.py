@@ -83,7 +83,7 @@ class Source:
 
     def stand_in(self) -> Record:
         """A record without data, for which a return level needs the value of every covariate."""
-        columns = np.tile([0.0, 1.0], (self.problem.predictors[-1].columns.stop, 1))
+        columns = np.array([[0.0, 1.0]] * self.problem.predictors[-1].columns.stop)
         level = None if self.thresholds is None or self.problem.structure.process else 0.0
         return Record(self.problem, columns, 2, 2, 0, level, self.obs_per_year, None, self.sign)
 

@@ -22,6 +22,11 @@ def unmasked(values: Any) -> Any:
     return as_floats("X", values) if isinstance(values, np.ma.MaskedArray) else values
 
 
+def _is_plain(X: Any) -> bool:
+    """Such an array needs none of scikit-learn's conversions, whose checks take longer than a small fit."""
+    return type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size > 0
+
+
 class Estimator(BaseEstimator):
     _takes_sparse = False
     _most_columns = MAX_COLUMNS
@@ -31,17 +36,22 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = self._takes_sparse
         return tags
 
+    def _accepts_as_given(self, X: Any, y: Any, kinds: str) -> bool:
+        """If so, it also records what ``validate_data`` would."""
+        is_vector = _is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1]
+        if not (is_vector and y.dtype.kind in kinds and np.isfinite(y).all()):
+            return False
+        self.n_features_in_ = X.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        return True
+
+    def _is_as_fitted(self, X: Any) -> bool:
+        own = vars(self)
+        return _is_plain(X) and X.shape[1] == own.get("n_features_in_") and "feature_names_in_" not in own
+
     def _read_rows(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Data:
         """Finite doubles, without the rows of no weight."""
-        is_clean = type(X) is type(y) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size
-        if (
-            is_clean
-            and y.shape == X.shape[:1]
-            and y.dtype.kind in ("fi" if options else "fib")
-            and np.isfinite(y).all()
-        ):
-            validate_data(self, X, skip_check_array=True)  # The full check would take longer than a small fit.
-        else:
+        if not self._accepts_as_given(X, y, "fi" if options else "fib"):
             options |= {"accept_sparse": self._takes_sparse and "csr", "dtype": np.float64, "ensure_all_finite": False}
             X, y = validate_data(self, unmasked(X), unmasked(y), **options)
         if X.shape[1] > self._most_columns:
@@ -54,12 +64,20 @@ class Estimator(BaseEstimator):
         return data.without_idle_rows()
 
     def _read_new(self, X: Any) -> Any:
+        if self._is_as_fitted(X) and np.isfinite(X).all():
+            return X
         check_is_fitted(self)
         return validate_data(
             self, unmasked(X), accept_sparse=("csr", "csc") if self._takes_sparse else False, reset=False
         )
 
     def _linear(self, X: Any) -> Floats:
+        if self._is_as_fitted(X) and X.flags.c_contiguous and hasattr(self, "coef_"):
+            with np.errstate(all="ignore"):
+                scores = X @ self.coef_.T + self.intercept_
+            if np.isfinite(scores).all():  # Then so is X, which saves a pass over it.
+                return scores
+        check_is_fitted(self, "coef_")
         return self._read_new(X) @ self.coef_.T + self.intercept_
 
     def _column_names(self, chosen: NDArray[np.bool_]) -> str:

@@ -27,6 +27,8 @@ class _LinearModel(RegressorMixin, Estimator):
 
     def _validate(self, X: Any, y: Any) -> tuple[Any, Any]:
         """The solver finds NaN and infinity in X at no cost, and names the column."""
+        if self._accepts_as_given(X, y, "fi"):
+            return X, y
         several = isinstance(self, MultiOutputMixin)
         options = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True, "multi_output": several}
         return validate_data(self, unmasked(X), unmasked(y), **options)

@@ -17,6 +17,7 @@ from ._path import LassoPath, as_path
 from ._problem import MAX_OUTPUT, Grid, Problem, Solutions
 
 MAX_KNOT_RANK = 10_000
+_BRIEF_WORK = 10**7
 _SHARES = 0.3, 0.1, 0.01, 1e-4, 1e-7, 1e-10  # Of the largest penalty; a bound still slack at the last is slack.
 
 
@@ -36,7 +37,7 @@ def lasso_knots(X: Any, y: ArrayLike, **options: Any) -> LassoPath:
     design, memory = problem.design, problem.memory(rank + 2)
     progress = np.array([np.inf, 1e-14 * math.sqrt(problem.null_loss), 0.0])
     sizes = len(design.y), problem.n_groups, design.sparse
-    logs = []
+    logs, brief = [], rank * len(design.values) < _BRIEF_WORK
 
     def follow(stop: NDArray[np.int64]) -> None:
         ended = LOG_IS_FULL
@@ -45,14 +46,14 @@ def lasso_knots(X: Any, y: ArrayLike, **options: Any) -> LassoPath:
             ended, written = load(follow_knots)(memory, *sizes, columns, values, progress, stop)
             logs.append((columns[:written], values[:written]))
 
-    run_interruptibly(follow, brief=False)
+    run_interruptibly(follow, brief=brief)
     columns, values = map(np.concatenate, zip(*logs, strict=True))
     ends = columns == END_OF_KNOT
     scaled = np.zeros((np.count_nonzero(ends), problem.n_groups))
     scaled[np.cumsum(ends)[~ends], columns[~ends]] = values[~ends]
     alphas, gaps = values[ends], np.full(len(scaled), np.inf)
     arguments = problem.memory(0), *sizes, problem.null_loss, alphas, scaled, gaps
-    run_interruptibly(lambda stop: load(knot_gaps)(*arguments, stop), brief=False)
+    run_interruptibly(lambda stop: load(knot_gaps)(*arguments, stop), brief=brief)
     statuses = np.where(gaps <= checked.tol, CONVERGED, STALLED).astype(np.int8)
     coef = scaled[:, :p]
     coef /= problem.units

@@ -3,13 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import check_count, check_number
 from ._base import unmasked
 from ._basis import Floats
+
+_IN_CACHE = 1 << 14
 
 
 class _Expansion(TransformerMixin, BaseEstimator):
@@ -24,21 +25,28 @@ class _Expansion(TransformerMixin, BaseEstimator):
             validate_data(self, unmasked(X), dtype=np.float64),
             check_count("n_basis", self.n_basis, least=2, most=10**5),
         )
-        spans = np.ptp(X, axis=0)
-        self.centres_ = np.linspace(X.min(axis=0), X.max(axis=0), count, axis=1)
+        low, high = X.min(axis=0), X.max(axis=0)
+        self.centres_, spans = np.linspace(low, high, count, axis=1), high - low
         self.widths_ = check_number("width", self.width, above=0.0) * np.where(spans > 0.0, spans / (count - 1), 1.0)
         return self
 
     def transform(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, unmasked(X), dtype=np.float64, reset=False)
-        return self._shape((X[:, :, None] - self.centres_) / self.widths_[:, None]).reshape(len(X), -1)
+        count, out = self.centres_.shape[1], np.empty((len(X), self.centres_.size))
+        centres, rates, step = self.centres_.ravel(), (1.0 / self.widths_).repeat(count), 1 + _IN_CACHE // out.shape[1]
+        with np.errstate(over="ignore"):
+            for first in range(0, len(X), step):
+                z = np.subtract(X[first : first + step].repeat(count, axis=1), centres, out=out[first : first + step])
+                self._shape(np.multiply(z, rates, out=z))
+        return out
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array([f"{name}_{self._name}_{k}" for name in names for k in range(self.centres_.shape[1])], object)
 
-    def _shape(self, distances: Floats) -> Floats:
+    def _shape(self, z: Floats) -> None:
+        """In place."""
         raise NotImplementedError
 
 
@@ -47,8 +55,8 @@ class GaussianFeatures(_Expansion):
 
     _name = "gaussian"
 
-    def _shape(self, distances: Floats) -> Floats:
-        return np.exp(-0.5 * distances**2)
+    def _shape(self, z: Floats) -> None:
+        np.exp(-0.5 * z * z, out=z)
 
 
 class SigmoidFeatures(_Expansion):
@@ -56,5 +64,5 @@ class SigmoidFeatures(_Expansion):
 
     _name = "sigmoid"
 
-    def _shape(self, distances: Floats) -> Floats:
-        return special.expit(distances)
+    def _shape(self, z: Floats) -> None:
+        np.reciprocal(1.0 + np.exp(-z), out=z)

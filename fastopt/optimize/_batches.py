@@ -11,6 +11,7 @@ from .._checks import as_floats
 from .._compile.objective import as_arguments
 
 MAX_TASKS = 10**9
+_NUMBERS = float, int
 
 
 def trial(fun: Any, *arguments: Any) -> Any:
@@ -20,6 +21,12 @@ def trial(fun: Any, *arguments: Any) -> Any:
             return np.asarray(getattr(fun, "py_func", fun)(*arguments))
     except Exception:
         return None
+
+
+def are_numbers(pair: Any, args: Any) -> bool:
+    """Whether these plainly make one problem."""
+    is_pair = isinstance(pair, (tuple, list)) and len(pair) == 2
+    return is_pair and all(isinstance(value, _NUMBERS) for value in (*pair, *as_arguments(args)))
 
 
 def _is_array(value: Any) -> bool:

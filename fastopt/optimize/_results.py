@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.status import Status
+from .._kernels.status import CONVERGED, FLAT, Status
 from .._report import count_statuses, describe_counts, frozen, short, succeeded, warn, warn_of_failures
 
+_STATUSES = tuple(Status)
 MESSAGES = {
     Status.CONVERGED: "a local optimum, checked",
     Status.BOUNDARY: "a local optimum on a bound or at the edge of the region where fun is finite",
@@ -61,7 +62,7 @@ class OneOrMany:
         cls, shape: tuple[int, ...], x: Any, fun: Any, status: Any, nfev: Any, method: str, functions: list[Any]
     ) -> Self:
         """From arrays with a row for each task. Warns of failures."""
-        compiled = all(function.compiled for function in functions if function)
+        compiled = False not in [function.compiled for function in functions if function]
         if shape:
             arrays = [array.reshape(shape + array.shape[1:]) for array in (x, fun, status, nfev)]
             frozen(*arrays)
@@ -70,8 +71,8 @@ class OneOrMany:
         if x.ndim > 1:
             frozen(x, fun)
         point, value = (x[0], fun[0]) if x.ndim > 1 else (x.item(), fun.item())
-        result = cls(point, value, Status(status.item()), nfev.item(), method, compiled)
-        if not result.success:
+        result = cls(point, value, _STATUSES[code := status.item()], nfev.item(), method, compiled)
+        if not CONVERGED <= code <= FLAT:
             warn(f"{result.status}: {result.message}")
         return result
 
@@ -139,7 +140,7 @@ class Runs:
 
     def outcome(self, row: int) -> tuple[NDArray[np.float64], float, Status]:
         """One run's point, value and status."""
-        return self.x[row], float(self.fun[row]), Status(self.status[row])
+        return self.x[row], float(self.fun[row]), _STATUSES[self.status[row]]
 
     def __len__(self) -> int:
         return len(self.fun)

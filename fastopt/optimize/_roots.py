@@ -16,14 +16,18 @@ from .._compile.objective import Binding, Floats, Objective, as_arguments, prepa
 from .._kernels.objective import irregular
 from .._kernels.roots import blocks, broyden, real
 from .._kernels.status import BAD_DATA, Status
-from .._run.blocks import BRIEF, check_progress, private_memory, resolve_workers, run_tasks
-from ._batches import Batch, trial
+from .._run.blocks import BRIEF, NEVER, check_progress, private_memory, resolve_workers, run_tasks
+from ._batches import Batch, are_numbers, trial
 from ._results import OneOrMany
 
 METHODS = ("brent", "bisect", "newton", "secant", "muller", "broyden")  # The first four in the kernel's order.
 MAX_UNKNOWNS = 2000
 _IN_LOCKSTEP = 4096  # Searches whose state stays in the cache while NumPy evaluates them together.
 _NAN, _INFINITY = np.full(1, np.nan), np.full(1, np.inf)
+_BUDGET, _OF_NUMBER = 1000, Form("fun", 1, NUMBER)
+_NUDGES = np.array([1e-3 * irregular(j) for j in range(61)])
+_USUAL = np.zeros(blocks.OPTIONS_SIZE)
+_USUAL[blocks.SETTINGS + real.BUDGET] = _BUDGET
 _OPEN_BRACKET = -_INFINITY, _INFINITY
 
 
@@ -83,6 +87,10 @@ def find_root(
     if not callable(fun):
         raise TypeError(f"fun must be callable, not {type(fun).__name__}")
     check_progress(progress)
+    if x0 is x1 is fprime is xtol is max_evals is None and method in (None, "brent") and are_numbers(bracket, args):
+        low, high = bracket
+        if math.isfinite(high - low) and (found := _one_root(fun, low, high, as_arguments(args), jit)):
+            return found
     method = None if method is None else check_choice("method", method, METHODS)
     given = _read_points(bracket, x0, x1, method)
     if method is None and any(array.dtype.kind == "c" for array in given.values()):
@@ -94,7 +102,7 @@ def find_root(
     job = _Job(fun, fprime, jit, workers, progress)
     settings = job.options[blocks.SETTINGS :]
     unknowns = given["x0"].shape[-1] if method == "broyden" and given["x0"].ndim else 1
-    settings[real.BUDGET] = 1000 * unknowns if max_evals is None else check_count("max_evals", max_evals, most=2**53)
+    settings[real.BUDGET] = _BUDGET * unknowns if max_evals is None else check_count("max_evals", max_evals, most=2**53)
     if xtol is not None:
         settings[real.XTOL] = check_number("xtol", xtol, above=0.0)
     if method == "broyden":
@@ -113,6 +121,23 @@ def find_root(
     method = "secant" if bracket is None and method == "brent" else method
     settings[real.METHOD] = METHODS.index(method)
     return job.solve_real(batch, given, method)
+
+
+def _one_root(fun: Any, low: float, high: float, args: tuple[Any, ...], jit: bool | None) -> RootResult | None:
+    """The commonest call, spared the work of a batch. None if it needs a message, or a thread that hears Ctrl-C."""
+    ends, options, status, calls = (
+        np.array((low, high), float),
+        _USUAL.copy(),
+        np.zeros(1, np.int8),
+        np.zeros(1, np.int64),
+    )
+    last, x, value = ends[1:], np.empty(1), np.empty(1)
+    function = prepare_objective(fun, args, last[None], jit, batch=False, form=_OF_NUMBER)
+    if function.seconds * _BUDGET > BRIEF:
+        return None
+    with Binding(load(blocks.real_block), options, function) as kernel:
+        kernel(options, ends[:1], last, _NAN, _NAN, x, value, status, calls, np.zeros(real.GROUP_SIZE), NEVER, 0, 1)
+    return None if status[0] == BAD_DATA else RootResult.of((), x, value, status, calls, "brent", [function])
 
 
 def _read_points(bracket: Any, x0: Any, x1: Any, method: str | None) -> dict[str, NDArray[Any]]:
@@ -138,8 +163,8 @@ def _is_system(fun: Any, given: dict[str, NDArray[Any]], args: tuple[Any, ...]) 
     if given.keys() != {"x0"} or not given["x0"].ndim or not given["x0"].size > 0:
         return False
     row = given["x0"].reshape(-1, given["x0"].shape[-1])[0]
-    point = np.nan_to_num(row) * (1.0 + 1e-3 * np.resize([irregular(j) for j in range(7)], len(row)))
-    point += 1e-3 * np.linspace(0.1, 1.0, len(row)) * (row == 0.0)  # Equal entries would hide a sum or a mean.
+    nudges = _NUDGES.take(np.arange(len(row)), mode="wrap")  # Equal entries would hide a sum or a mean.
+    point = np.where(np.isfinite(row) & (row != 0.0), row + row * nudges, abs(nudges))
     whole = trial(fun, point.copy(), *args)
     if whole is None:
         return False

@@ -11,7 +11,7 @@ from .._checks import as_floats
 from .._compile.forms import NUMBER
 from .._kernels.status import BAD_DATA, NOT_FINITE, STALLED
 from .._run.blocks import check_progress, resolve_workers
-from ._batches import Batch
+from ._batches import Batch, are_numbers
 from ._results import MESSAGES, OneOrMany
 from ._search import Search
 
@@ -45,6 +45,10 @@ def minimize_scalar(
     ``x0`` and ``args`` broadcast into one batch. The other options are those of ``minimize`` and ``multistart``.
     """
     check_progress(progress)
+    options = dict(max_evals=max_evals, xtol=xtol, maximize=maximize)
+    if x0 is None and are_numbers(bounds, args) and 0.0 <= (width := bounds[1] - bounds[0]) < np.inf:
+        low, high, start = np.array([[bounds[0]], [bounds[1]], [min(bounds[0] + _SHARES[0] * width, bounds[1])]], float)
+        return _search(fun, Batch(fun, {}, args, 0.0), low, high, start, None, options, jit, workers, progress)
     if bounds is not None and not (hasattr(bounds, "__len__") and len(bounds) == 2):
         raise ValueError("bounds must be one pair (low, high), of numbers or of arrays")
     ends = zip((None, None) if bounds is None else bounds, (-np.inf, np.inf), strict=True)
@@ -61,20 +65,27 @@ def minimize_scalar(
             raise ValueError(f"bounds = ({low[0]}, {high[0]}) is crossed, or holds no finite number")
         fill = start[usable.argmax()] if usable.any() else 0.0
         low, high, start = (np.where(usable, array, fill) for array in (low, high, start))
+        return _search(fun, batch, low, high, start, ~usable, options, jit, workers, progress)
+    return _search(fun, batch, low, high, start, None, options, jit, workers, progress)
 
-    search = Search("coordinate", low[:, None], high[:, None], max_evals=max_evals, xtol=xtol, maximize=maximize)
+
+def _search(
+    fun: Any, batch: Batch, low: Any, high: Any, start: Any, bad: Any, options: Any, *running: Any
+) -> ScalarResult:
+    """``bad`` marks the tasks whose bounds and start are only placeholders, if there are any."""
+    (jit, workers, progress), search = running, Search("coordinate", low[:, None], high[:, None], **options)
     points = start[:, None].copy()
     search.prepare(fun, batch.args, points, jit, batch=bool(batch.shape), kind=NUMBER, batched=batch.batched)
     threads = search.threads(resolve_workers(workers), bool(workers)) if batch.count > 1 else 1
     runs = search.run(points, threads, progress)
     for share in _SHARES[1:] if batch.shape or runs.status[0] in (STALLED, NOT_FINITE) else ():
         # The start may lie on a plateau, or outside the function's domain.
-        rows = np.flatnonzero(((runs.status == STALLED) | (runs.status == NOT_FINITE)) & usable)
+        rows = np.flatnonzero(((runs.status == STALLED) | (runs.status == NOT_FINITE)) & (bad is None or ~bad))
         if not len(rows):
             break
         search.retry(runs, "coordinate", rows, _inside(low, high, share)[:, None], threads, progress)
-    if not usable.all():
-        runs.x[~usable], runs.fun[~usable], runs.status[~usable] = np.nan, np.nan, BAD_DATA
+    if bad is not None:
+        runs.x[bad], runs.fun[bad], runs.status[bad] = np.nan, np.nan, BAD_DATA
     search.finish(runs)
     return ScalarResult.of(batch.shape, runs.x[:, 0], runs.fun, runs.status, runs.nfev, "brent", search.functions)
 

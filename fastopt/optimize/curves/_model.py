@@ -13,7 +13,7 @@ from ..._checks import as_floats
 from ..._compile.cache import CompiledFunction, load, load_pointer
 from ..._compile.derivatives import differentiate
 from ..._compile.emit import Program, compile_program
-from ..._compile.formula import Formula, trace
+from ..._compile.formula import Formula, remembered, trace
 from ..._compile.graph import Graph
 from ..._compile.hoisting import Layout, sample_sum
 from ..._compile.objective import Floats, Server, callback_memory
@@ -104,11 +104,13 @@ class Model:
         def of_stack(*nodes: Any) -> Any:
             return function(nodes[: x.width], *nodes[x.width :])
 
+        def lifted() -> Any:
+            return trace(of_stack if self.stacked else function, "f", x.width, len(point)).lifted(x.width + len(point))
+
         try:
             if not x.width:
                 raise TypeError("x is not an array with an entry or a column for each observation")
-            formula = trace(of_stack if self.stacked else function, "f", x.width, len(point))
-            formula, constants = formula.lifted(x.width + len(point))
+            formula, constants = remembered(function, (self.stacked, x.width, len(point)), lifted)
             model = replace(self, function=None, formula=formula, constants=constants)
             agreed = _agreed(formula)
             if (code := getattr(function, "__code__", None)) not in agreed:
