@@ -78,16 +78,20 @@ def _template(parameters: Pointer, n: int, sample: Pointer, out: Pointer) -> flo
     return _body(parameters, n, sample, out)
 
 
-def compile_program(program: Program) -> CompiledFunction:
-    digest = program.digest()
-    if digest not in _compiled:
+def compile_instructions(name: str, emit: Callable[..., Any]) -> CompiledFunction:
+    """The function whose body ``emit(builder, *arguments)`` appends. Other code needs another ``name``."""
+    if name not in _compiled:
 
         @intrinsic
         def body(typing_context: Any, parameters: Any, n: Any, sample: Any, out: Any) -> Any:
-            return SIGNATURE, lambda context, builder, _, args: _Pass(program, builder, *args).emit()
+            return SIGNATURE, lambda context, builder, _, args: emit(builder, *args)
 
-        _compiled[digest] = load_pointer(rebind(_template, f"model_{digest}", _body=body))
-    return _compiled[digest]
+        _compiled[name] = load_pointer(rebind(_template, name, _body=body))
+    return _compiled[name]
+
+
+def compile_program(program: Program) -> CompiledFunction:
+    return compile_instructions(f"model_{program.digest()}", lambda *arguments: _Pass(program, *arguments).emit())
 
 
 def _inputs(node: Node) -> Sequence[Node]:

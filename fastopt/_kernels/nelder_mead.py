@@ -23,11 +23,58 @@ _CHECKS = 3
 _SPACING = 1e-4  # Of the finite differences in a check, as a share of the simplex.
 _MAX_SETBACKS = 12
 _GOLDEN = 0.6180339887498949
+GOES_ON = -1  # Not a status.
+
+# The workspace: two numbers, then these vectors, the simplex and the room for a check.
+_VALUE, _RISE, _NUMBERS = range(3)
+_SCALE, _STEPS, _ENDS, _LIMIT, _ORIGIN, _START, _FOUND, _VECTORS = range(8)
 
 
 @inline
 def workspace_size(size: int) -> int:
-    return simplex_size(size) + end_point.workspace_size(size) + 7 * size
+    return simplex_size(size) + end_point.workspace_size(size) + _VECTORS * size + _NUMBERS
+
+
+@inline
+def _vector(work: Pointer, size: int, number: int) -> Pointer:
+    return shift(work, _NUMBERS + number * size)
+
+
+@inline
+def _simplex_in(work: Pointer, objective: Objective) -> Simplex:
+    short_loops()
+    free = 0
+    for j in range(objective.size):
+        free += objective.lower[j] < objective.upper[j]
+    return place_simplex(_vector(work, objective.size, _VECTORS), objective.size, free)
+
+
+@inline
+def _is_loose(options: Pointer, size: int) -> bool:
+    short_loops()
+    loose = options[FTOL] > 0.0
+    for j in range(size):
+        loose |= per_coordinate(options, size, 0)[j] > 0.0
+    return loose
+
+
+@inline
+def _set_limits(options: Pointer, work: Pointer, size: int, share: float, offset: float, final: bool) -> float:
+    """Those at which a stage of a descent ends. Returns the spread of values that is allowed."""
+    short_loops()
+    xtol, ftol, scale = per_coordinate(options, size, 0), options[FTOL], _vector(work, size, _SCALE)
+    for j in range(size):
+        _vector(work, size, _LIMIT)[j] = xtol[j] if xtol[j] > 0.0 else (0.01 * offset if final else share) * scale[j]
+    if not final:
+        return share * work[_RISE]
+    return ftol if ftol > 0.0 or not _is_loose(options, size) else 1e-5 * work[_RISE]
+
+
+@inline
+def first_stage(objective: Objective, options: Pointer, work: Pointer) -> tuple[Simplex, Pointer, float]:
+    """After ``begin``: the simplex, and the limits and spread that it is to reach."""
+    allowed = _set_limits(options, work, objective.size, _FIRST_CHECK, 1.0, _is_loose(options, objective.size))
+    return _simplex_in(work, objective), _vector(work, objective.size, _LIMIT), allowed
 
 
 @kernel
@@ -76,41 +123,48 @@ def search(objective: Objective, x: Pointer, options: Pointer, resolution: Point
     Zero tolerances ask for all the accuracy that there is. ``resolution`` receives, for each coordinate and
     then for the value, the distance within which another run's end point is the same minimum.
     """
-    size, free = objective.size, 0
-    xtol, ftol = per_coordinate(options, size, 0), options[FTOL]
-    loose = ftol > 0.0
-    for j in range(size):
-        free += objective.lower[j] < objective.upper[j]
-        loose |= xtol[j] > 0.0
-    scale, steps, ends, limit = work, shift(work, size), shift(work, 2 * size), shift(work, 3 * size)
-    origin, start, found = shift(work, 4 * size), shift(work, 5 * size), shift(work, 6 * size)
-    simplex = place_simplex(shift(work, 7 * size), size, free)
-    model_work = shift(work, 7 * size + simplex_size(size))
+    status, value = begin(objective, x, work)
+    return finish(objective, x, options, resolution, work) if status == GOES_ON else (status, value)
 
+
+@kernel
+def begin(objective: Objective, x: Pointer, work: Pointer) -> tuple[int, float]:
+    """Build the first simplex, unless the search ends at once."""
+    short_loops()
+    size, simplex = objective.size, _simplex_in(work, objective)
+    steps, ends = _vector(work, size, _STEPS), _vector(work, size, _ENDS)
     guess_steps(objective, x, steps)
     value = evaluate(objective, x)
     if value == np.inf:
-        value = find_feasible(objective, x, steps, origin)
+        value = find_feasible(objective, x, steps, _vector(work, size, _ORIGIN))
     if abs(value) == np.inf:
         return (NOT_FINITE if value > 0.0 else UNBOUNDED), value
-    if free == 0:
+    if simplex.free == 0:
         return BOUNDARY, value
-    rise = fit_steps(objective, x, value, steps, ends)
+    work[_VALUE], work[_RISE] = value, fit_steps(objective, x, value, steps, ends)
     for j in range(size):
-        scale[j], origin[j], start[j] = abs(steps[j]), x[j], x[j]
+        _vector(work, size, _SCALE)[j], _vector(work, size, _START)[j] = abs(steps[j]), x[j]
+    build(objective, simplex, x, value, steps, ends)
+    return GOES_ON, value
 
-    at_origin, offset = value, 1.0  # A restart begins about offset * scale from the best point.
+
+@kernel
+def finish(objective: Objective, x: Pointer, options: Pointer, resolution: Pointer, work: Pointer) -> tuple[int, float]:
+    size, simplex = objective.size, _simplex_in(work, objective)
+    xtol, ftol, loose = per_coordinate(options, size, 0), options[FTOL], _is_loose(options, size)
+    scale, steps, ends = _vector(work, size, _SCALE), _vector(work, size, _STEPS), _vector(work, size, _ENDS)
+    limit, origin = _vector(work, size, _LIMIT), _vector(work, size, _ORIGIN)
+    start, found = _vector(work, size, _START), _vector(work, size, _FOUND)
+    model_work = shift(simplex.vertices, simplex_size(size))
+    value, rise, offset = work[_VALUE], work[_RISE], 1.0  # A restart begins about offset * scale from the best point.
     blur = np.nan  # The spread of values around x, once a descent has run its full course there.
     restarts = setbacks = nearby = elsewhere = 0
     while True:
         # Descend in stages, and after each try to prove a smooth minimum.
-        build(objective, simplex, origin, at_origin, steps, ends)
         share, escaped = _FIRST_CHECK * offset, False
         for stage in range(_CHECKS + 1):
             final = stage == _CHECKS or loose
-            for j in range(size):
-                limit[j] = xtol[j] if xtol[j] > 0.0 else (0.01 * offset if final else share) * scale[j]
-            allowed = share * rise if not final else ftol if ftol > 0.0 or not loose else 1e-5 * rise
+            allowed = _set_limits(options, work, size, share, offset, final)
             status, reached = _descend(objective, simplex, limit, allowed, found)
             rounding = ftol + 64.0 * EPSILON * abs(reached)
             if status != CONVERGED or final:
@@ -178,3 +232,4 @@ def search(objective: Objective, x: Pointer, options: Pointer, resolution: Point
             at_origin = value
         if at_origin == np.inf:
             return (STALLED if objective.budget[0] > 0 else MAX_EVALS), value
+        build(objective, simplex, origin, at_origin, steps, ends)

@@ -1,8 +1,8 @@
 """A block of local searches: the loop that every method shares, and the options that it passes on."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from .jit import Int, IntMatrix, IntVector, Matrix, Pointer, ReadMatrix, Statuses, Vector, inline
+from .jit import Int, IntMatrix, IntPointer, IntVector, Matrix, Pointer, ReadMatrix, Statuses, Vector, inline
 from .objective import Objective
 from .pointers import BOUND_SIZE, as_integers, context_of, is_set, pointer, shift
 
@@ -22,6 +22,52 @@ def per_coordinate(options: Pointer, size: int, table: int) -> Pointer:
     return shift(options, TABLES + table * size)
 
 
+class Batch(NamedTuple):
+    """``tasks`` has each row's number in its batch, if ``numbered``. The bounds have one row, or one for each task."""
+
+    options: Pointer
+    lower: Pointer
+    upper: Pointer
+    shares_bounds: bool
+    tasks: IntPointer
+    numbered: bool
+    counts: IntPointer
+    max_evals: int
+    stop: IntPointer
+
+
+@inline
+def as_batch(options: Any, lower: Any, upper: Any, tasks: Any, counts: Any, max_evals: int, stop: Any) -> Batch:
+    shared, numbered = len(lower) == 1, len(tasks) > 0
+    low, high, numbers = pointer(lower), pointer(upper), pointer(tasks)
+    return Batch(pointer(options), low, high, shared, numbers, numbered, pointer(counts), max_evals, pointer(stop))
+
+
+@inline
+def objective_of(batch: Batch, run: int, size: int, work: Pointer) -> Objective:
+    task = batch.tasks[run] if batch.numbered else run
+    box, context = 0 if batch.shares_bounds else task * size, context_of(batch.options)
+    low, high = shift(batch.lower, box), shift(batch.upper, box)
+    return Objective(batch.options, context, task, size, low, high, batch.stop, as_integers(work), shift(work, COUNTS))
+
+
+@inline
+def open_budget(batch: Batch, run: int, objective: Objective) -> None:
+    _turn(shift(batch.counts, run * COUNTS), objective.budget, batch.max_evals)
+
+
+@inline
+def close_budget(batch: Batch, run: int, objective: Objective) -> None:
+    _turn(objective.budget, shift(batch.counts, run * COUNTS), batch.max_evals)
+
+
+@inline
+def _turn(source: IntPointer, target: IntPointer, max_evals: int) -> None:
+    """From evaluations made to those left, or back."""
+    target[EVALUATIONS] = max_evals - source[EVALUATIONS]
+    target[ITERATIONS], target[GRADIENTS] = source[ITERATIONS], source[GRADIENTS]
+
+
 def search_block(
     options: Vector,
     lower: ReadMatrix,
@@ -38,22 +84,13 @@ def search_block(
     first: Int,
     last: Int,
 ) -> None:
-    """Search from rows ``first`` to ``last`` of ``x``, in place, with what ``counts`` leaves of the budget.
-
-    ``tasks``, unless empty, has each row's number in its batch. The bounds have one row, or one for each task.
-    """
-    size, function = x.shape[1], pointer(options)
-    budget, argument = as_integers(pointer(work)), shift(pointer(work), COUNTS)
+    """Search from rows ``first`` to ``last`` of ``x``, in place, with what ``counts`` leaves of the budget."""
+    size, batch = x.shape[1], as_batch(options, lower, upper, tasks, counts, max_evals, stop)
     for run in range(first, last):
         if is_set(pointer(stop)):
             return
-        task = tasks[run] if len(tasks) else run
-        box = task * size if len(lower) > 1 else 0
-        low, high = shift(pointer(lower), box), shift(pointer(upper), box)
-        objective = Objective(function, context_of(function), task, size, low, high, pointer(stop), budget, argument)
-        budget[EVALUATIONS] = max_evals - counts[run, EVALUATIONS]
-        budget[ITERATIONS], budget[GRADIENTS] = counts[run, ITERATIONS], counts[run, GRADIENTS]
+        objective = objective_of(batch, run, size, pointer(work))
+        open_budget(batch, run, objective)
         point, radii = shift(pointer(x), run * size), shift(pointer(resolution), run * (size + 1))
-        statuses[run], values[run] = _search(objective, point, function, radii, shift(argument, size))
-        counts[run, EVALUATIONS] = max_evals - budget[EVALUATIONS]
-        counts[run, ITERATIONS], counts[run, GRADIENTS] = budget[ITERATIONS], budget[GRADIENTS]
+        statuses[run], values[run] = _search(objective, point, batch.options, radii, shift(objective.argument, size))
+        close_budget(batch, run, objective)

@@ -6,7 +6,7 @@ the bounds is mirrored into them for evaluation alone, so a bound can never flat
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,10 +95,10 @@ def _is_within(simplex: Simplex, size: int, free: int, limit: Pointer, factor: f
 
 
 @kernel
-def _shrink(objective: Objective, simplex: Simplex, factor: float) -> None:
+def shrink(objective: Objective, simplex: Simplex) -> None:
     short_loops()
     out_of_line()
-    size = objective.size
+    size, factor = objective.size, 1.0 - 1.0 / max(simplex.free, 2)
     best = best_vertex(simplex, size)
     for rank in range(1, simplex.free + 1):
         index = simplex.order[rank]
@@ -109,6 +109,26 @@ def _shrink(objective: Objective, simplex: Simplex, factor: float) -> None:
             vertex[j] = best[j] + gap * (factor if abs(gap) > 1e3 * EPSILON * abs(best[j]) else 0.5)
         simplex.values[index] = evaluate(objective, vertex)
         _insert(simplex, index, rank)
+
+
+@inline
+def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """The two rules below also serve whole vectors, with another function in this one's place."""
+    return if_true if condition else if_false
+
+
+@inline
+def second_pull(reflected: Any, lowest: Any, next_worst: Any, worst: Any, free: int) -> Any:
+    """How far beyond the centroid to try next, in lengths of the reflection: 1 if that is simply taken."""
+    expansion, contraction = 1.0 + 2.0 / max(free, 2), 0.75 - 0.5 / max(free, 2)
+    shorter = choose(reflected < worst, contraction, -contraction)
+    return choose(reflected < lowest, expansion, choose(reflected < next_worst, 1.0, shorter))
+
+
+@inline
+def is_taken(pull: Any, value: Any, reflected: Any, worst: Any) -> Any:
+    """Of the second trial. NaN fails every comparison, so it never is."""
+    return choose(pull > 1.0, value < reflected, choose(pull > 0.0, value <= reflected, value < worst))
 
 
 @inline
@@ -130,8 +150,6 @@ def descend(objective: Objective, simplex: Simplex, size: int, free: int, limit:
     """
     vertices, values, order = simplex.vertices, simplex.values, simplex.order
     total = simplex.work
-    dimension = max(free, 2)
-    expansion, contraction = 1.0 + 2.0 / dimension, 0.75 - 0.5 / dimension
     share = 1.0 / free
     until_review = 0
 
@@ -168,21 +186,15 @@ def descend(objective: Objective, simplex: Simplex, size: int, free: int, limit:
             total[j] = others
         value, pull = value_of_argument(objective), 1.0
 
-        # NaN fails every comparison, so it is never accepted.
-        if value < lowest:
-            expanded = _value_along(objective, size, total, share, worst, expansion)
-            if expanded < value:
-                value, pull = expanded, expansion
-        elif not value < values[order[free - 1]]:
-            outside = value < values[last]
-            pull = contraction if outside else -contraction
-            contracted = _value_along(objective, size, total, share, worst, pull)
-            if not (contracted <= value if outside else contracted < values[last]):
-                _shrink(objective, simplex, 1.0 - 1.0 / dimension)
+        second = second_pull(value, lowest, values[order[free - 1]], values[last], free)
+        if second != 1.0:
+            other = _value_along(objective, size, total, share, worst, second)
+            if is_taken(second, other, value, values[last]):
+                value, pull = other, second
+            elif second < 1.0:
+                shrink(objective, simplex)
                 until_review = 0
                 continue
-            value = contracted
-
         values[last] = value
         for j in range(size):
             others = total[j]

@@ -20,10 +20,13 @@ from numpy.typing import NDArray
 
 from .._checks import check_count
 
+Stop = NDArray[np.int64]  # The flag that kernels poll.
+
 # Given the stop flag, sets up one thread's memory and yields a function that runs tasks first to last.
-Worker = Callable[[NDArray[np.int64]], AbstractContextManager[Callable[[int, int], Any]]]
+Worker = Callable[[Stop], AbstractContextManager[Callable[[int, int], Any]]]
 
 BRIEF = 0.1  # Seconds for which a caller can be kept from Ctrl-C.
+WORTH_A_BLOCK = 5e-3  # Seconds, by an estimate that for a cheap objective is ten times too long.
 NEVER = np.zeros(1, np.int64)  # A stop flag that nobody sets.
 _BLOCK_SECONDS = 0.02
 _GRACE_SECONDS = 0.5  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
@@ -77,11 +80,11 @@ def run_tasks(
         bar.show(count)
 
 
-def run_each(task: Callable[[int, NDArray[np.int64]], Any], count: int, **options: Any) -> list[Any]:
+def run_each(task: Callable[[int, Stop], Any], count: int, **options: Any) -> list[Any]:
     """The results of ``task(number, stop)``, for tasks that each take long enough to be called from Python."""
     results = [None] * count
 
-    def run(stop: NDArray[np.int64], first: int, last: int) -> None:
+    def run(stop: Stop, first: int, last: int) -> None:
         for number in range(first, last):
             if not stop[0]:
                 results[number] = task(number, stop)
@@ -93,7 +96,7 @@ def run_each(task: Callable[[int, NDArray[np.int64]], Any], count: int, **option
 def run_slices(task: Callable[[slice], Any], count: int, size: int, workers: int, progress: Any, unit: str) -> None:
     """Call ``task`` on threads, for slices of one ``size``."""
 
-    def run(stop: NDArray[np.int64], first: int, last: int) -> None:
+    def run(stop: Stop, first: int, last: int) -> None:
         for start in range(first, last, size):
             if not stop[0]:
                 task(slice(start, min(start + size, last)))
@@ -102,7 +105,7 @@ def run_slices(task: Callable[[slice], Any], count: int, size: int, workers: int
     run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
 
 
-def run_interruptibly(task: Callable[[NDArray[np.int64]], Any], *, brief: bool) -> Any:
+def run_interruptibly(task: Callable[[Stop], Any], *, brief: bool) -> Any:
     """Run one task that polls the stop flag: on this thread if it is ``brief``, and otherwise beside it."""
     return task(NEVER) if brief else run_each(lambda number, stop: task(stop), 1)[0]
 

@@ -1,17 +1,24 @@
 """Ways to choose a threshold."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._checks import as_floats, check_count, check_finite
+from .._kernels import task
 from .._report import Band, Tabular, frozen, quietly
 from .._run.blocks import check_progress, resolve_workers, run_each
 from .._run.seeds import resolve_seed
-from ..likelihood import fit, fit_many
+from ..likelihood import fit
+from ..likelihood._families import GPD
+from ..likelihood._fit import plain_problem
 from ..likelihood._quantities import normal_quantile
-from ..likelihood._sample import Floats
+from ..likelihood._replicates import fit_from
+from ..likelihood._sample import Floats, Samples
+from ..likelihood._solve import NO_GUESS, Solver
 from ._series import Series
 
 _FEWEST = 10  # Exceedances of a threshold.
@@ -19,7 +26,7 @@ _FEWEST_BY_DEFAULT = 30
 _MOST_THRESHOLDS = 10_000
 _SHARES = np.r_[np.linspace(0.0, 0.95, 20), 0.96, 0.97, 0.98, 0.99, 0.993, 0.995, 0.998, 0.999]
 _PROBABILITIES = np.arange(1, 501) / 501
-_BLOCK_VALUES = 1 << 20
+_BLOCK_VALUES, _PILOT = 1 << 18, 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,13 +138,12 @@ def choose_threshold(
     values, levels, counts, sign = _read(data, thresholds, tail, None)
     replicates, seed = check_count("replicates", replicates, least=2, most=10**6), resolve_seed(seed)
 
+    problem = plain_problem(GPD)
+    problem.kernel, problem.functions  # noqa: B018 (Compiled here, where Ctrl-C is heard.)
+
     def discrepancy(i: int, stop: Any) -> tuple[float, float]:
-        excesses, rng, found = values[-counts[i] :] - levels[i], np.random.default_rng([seed, i]), list[Floats]()
-        at_once = min(max(_BLOCK_VALUES // max(len(excesses), len(_PROBABILITIES)), 1), replicates)
-        for done in range(0, replicates, at_once):
-            if not stop[0]:
-                found.append(_discrepancies(excesses, min(at_once, replicates - done), rng))
-        usable = np.concatenate([np.zeros(0), *found])
+        excesses, rng = values[-counts[i] :] - levels[i], np.random.default_rng([seed, i])
+        usable = np.concatenate([np.zeros(0), *_discrepancies(excesses, replicates, rng, Solver(problem, stop))])
         usable = usable[np.isfinite(usable)]
         return (
             (usable.mean(), usable.std() / np.sqrt(len(usable))) if 2 * len(usable) > replicates else (np.nan, np.nan)
@@ -151,15 +157,23 @@ def choose_threshold(
     return ThresholdChoice(float(sign * levels[np.nanargmin(means)]), sign * levels, counts, means, errors, seed)
 
 
-def _discrepancies(ordered: Floats, count: int, rng: np.random.Generator) -> Floats:
+def _discrepancies(ordered: Floats, count: int, rng: np.random.Generator, solver: Solver) -> Iterator[Floats]:
+    """Those of a block of resamples at a time. A pilot shows whether one descent is enough for the rest."""
     from scipy.special import exprel
 
-    n, waits = len(ordered), -np.log1p(-_PROBABILITIES)
-    samples = ordered[np.sort(rng.integers(n, size=(count, n), dtype=np.int32))]
-    with quietly():
-        scale, shape = (
-            values[:, None] for values in fit_many("gpd", samples, workers=1, progress=False).params.values()
-        )
-    share, rank = np.modf((n - 1) * _PROBABILITIES)
-    below, above = samples[:, rank.astype(np.intp)], samples[:, rank.astype(np.intp) + 1]
-    return np.abs(scale * waits * exprel(shape * waits) - (below + share * (above - below))).mean(axis=1)
+    n, waits, options = len(ordered), -np.log1p(-_PROBABILITIES), task.SCREENED
+    (share, rank), at_once = np.modf((n - 1) * _PROBABILITIES), max(_BLOCK_VALUES // max(n, len(waits)), 1)
+    edges = [0, *range(min(_PILOT, at_once), count, at_once), count]
+    for first, last in itertools.pairwise(edges):
+        if solver.stop[0]:
+            return
+        rows = rng.integers(n, size=(last - first, n), dtype=np.int32)
+        rows.sort()
+        values = ordered.take(rows)
+        samples = Samples.of_equal_size(values.reshape(1, -1), len(rows))
+        estimates = fit_from(solver, samples, NO_GUESS, options, in_full=False).estimates
+        if not first and np.allclose(estimates, fit_from(solver, samples, NO_GUESS, task.QUICK).estimates, 1e-3, 0.0):
+            options = task.QUICK
+        scale, shape = estimates.T[:, :, None]
+        below, above = values[:, rank.astype(np.intp)], values[:, rank.astype(np.intp) + 1]
+        yield np.abs(scale * waits * exprel(shape * waits) - (below + share * (above - below))).mean(axis=1)

@@ -1,6 +1,7 @@
 """One maximum-likelihood fit."""
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_number
 from .._kernels import task
-from .._kernels.status import BAD_DATA, CONVERGED, FLAT, NOT_FINITE, Status
+from .._kernels.status import BAD_DATA, CONVERGED, FLAT, NOT_FINITE
 from .._report import warn
 from .._run.blocks import NEVER, resolve_workers, run_interruptibly
+from .._run.seeds import spread_evenly
 from ._family import Family
 from ._global import SEARCHES, search_globally
 from ._inputs import Options, check_threshold, read_family, read_inputs, read_start, read_tail
@@ -115,7 +117,7 @@ def fit(
 
     sign = 1.0
     if chosen.model is None and threshold is None and tail == "upper" and all(map(operator.is_, options, _NO_OPTIONS)):
-        problem, name, given = _plain_problem(chosen), "data", read_one("data", data)
+        problem, name, given = plain_problem(chosen), "data", read_one("data", data)
         samples, present = Samples(np.ascontiguousarray(given)[None], np.array([0, len(given)])), None
     else:
         problem, inputs = read_inputs(chosen, data, Options(*options))
@@ -131,7 +133,7 @@ def fit(
     guess = guesses_from(problem, samples, batch, start)
     solution, surface = _search_long(problem, batch, guess, workers) or (search(problem, batch, guess), None)
     if problem.method in SEARCHES:
-        solution = search_globally(problem, batch, solution, workers or resolve_workers(None))
+        solution = search_globally(problem, batch, solution, workers)
     if (status := solution.status.item()) == BAD_DATA:
         explain_bad_data(problem, name, given, samples.columns, level, sign)
 
@@ -149,7 +151,7 @@ def fit(
 
 
 @functools.cache
-def _plain_problem(family: Family) -> Problem:
+def plain_problem(family: Family) -> Problem:
     return read_inputs(family, None, _NO_OPTIONS)[0]
 
 
@@ -185,41 +187,37 @@ def search(problem: Problem, batch: Batch, guess: Floats) -> Solutions:
     return run_interruptibly(functools.partial(solve, problem, batch, settings, guess, *memory), brief=False)
 
 
-@functools.cache
-def _spread_evenly(count: int) -> Floats:
-    """Fractions in steps of the golden ratio, which no period in the data can match."""
-    return np.sort(np.arange(count) * 0.6180339887498949 % 1.0)
-
-
 def _search_long(
     problem: Problem, batch: Batch, guess: Floats, workers: int | None
 ) -> tuple[Solutions, Surface] | None:
     """Search a subsample, then descend from there on all the data. None if that gives no regular optimum."""
     n, family = batch.columns.shape[1], problem.family
-    if n < _LONG_SAMPLE or family.whole_sample or problem.has_closed_form or problem.structure.process:
+    work = n if problem.is_extreme or n < 2 * _PILOTS[0] else n * problem.runs
+    if work < _LONG_SAMPLE or family.whole_sample or problem.has_closed_form or problem.structure.process:
         return None
     for size in (256,) if problem.likelihood.is_sufficient and problem.runs == 1 else _PILOTS:
         if size > n // 2:
             return None
-        rows = (_spread_evenly(size) * n).astype(np.intp)
+        rows = spread_evenly(size, n)
         if family.extreme_helpers or family.model:  # The support may depend on the parameters.
             rows[:2] = _extreme_rows(batch.columns[0])
         pilot = search(problem, Batch(batch.columns.take(rows, axis=1), np.array([0, size])), guess)
-        if (succeeded := Status(pilot.status[0]).success) and not pilot.rows[0, task.RIVALS]:
+        if (succeeded := CONVERGED <= pilot.status.item() <= FLAT) and not pilot.rows[0, task.RIVALS]:
             break
     if not succeeded:
         return None
-    surface = Surface(problem, batch, pilot.frame[0], workers or resolve_workers(None))
-    if np.isnan(surface.sums[1]):
+    surface = Surface(problem, batch, pilot.frame[0].tolist(), workers)
+    if math.isnan(surface.sums[1]):
         return None
     with surface.passes() as passes:
         descend, start = surface.descender(passes, polish=2 if len(surface.samples) == 1 else 0), pilot.standard[0]
         solution = descend(start)
         # Some of the data may lie outside the support at the pilot's estimate, but none does at a moment start.
         for share in (0.1, 0.3, 1.0) if family.start else ():
-            if solution.status[0] == NOT_FINITE:
+            if solution.status.item() == NOT_FINITE:
                 solution = descend(np.where(problem.held, start, start + share * (surface.moment_start - start)))
-    return (solution, surface) if solution.regular[0] else None
+    is_regular = CONVERGED <= solution.status.item() <= FLAT and solution.rows[0, task.NULL] >= 0
+    return (solution, surface) if is_regular else None
 
 
 def _extreme_rows(values: Floats) -> tuple[Any, Any]:

@@ -18,7 +18,7 @@ _REACH = 5.0  # An open side closes this many times a coefficient's size away, i
 _MOST_ENDS = 20
 
 
-def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: int) -> Solutions:
+def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: int | None) -> Solutions:
     """The best of the ``usual`` solution and the descents. A regular optimum beats any other."""
     if usual.status[0] == BAD_DATA or not problem.free:
         return usual

@@ -16,7 +16,6 @@ from .._kernels import callback, differences, penalty, task
 from .._kernels.newton import FAR
 from .._kernels.status import CONVERGED, UNBOUNDED
 from .._report import quietly, warn
-from .._run.blocks import resolve_workers
 from ..optimize import find_root
 from ._problem import Problem
 from ._quantities import Quantity, level_formula
@@ -82,10 +81,7 @@ class Profiler:
         self.record, self.problem, self.best = record, record.problem, best
         self.improvements_left = _MAX_IMPROVEMENTS
         self.surface = record.borrowed or Surface(
-            self.problem,
-            condition(self.problem, Samples.of_equal_size(record.given)),
-            best.frame[0],
-            resolve_workers(None),
+            self.problem, condition(self.problem, Samples.of_equal_size(record.given)), best.frame[0]
         )
 
     def ends(self, quantity: Quantity, root: float) -> tuple[float, float]:
@@ -229,17 +225,17 @@ class _Walker:
         centre = wanted + (near.slope if slope is None else slope) * width * width
         self.context[penalty.TARGET], self.context[penalty.WIDTH] = centre, width * math.sqrt(self.weight)
         found = self.penalised(near.coefficients)
-        status, loglik = found.status[0], float(found.supremum[0])
+        status, loglik, coefficients = found.status.item(), found.supremum.item(), found.standard[0]
         if not (CONVERGED <= status <= UNBOUNDED and math.isfinite(loglik)):
             return None
-        value = self._value(found.standard[0])
+        value = self._value(coefficients)
         excess = (centre - value) / width
         drop = self.top - loglik - 0.5 * excess * excess
         if self.free and drop < -_BETTER - 1e-12 * (abs(self.top) + excess * excess):
-            other = self.free(found.standard[0])
+            other = self.free(coefficients)
             if other.regular[0] and other.supremum[0] > self.top + _BETTER:
                 raise _Improved(other)
-        return _Point(value, math.sqrt(2.0 * max(drop, 0.0)), excess / width, found.standard[0])
+        return _Point(value, math.sqrt(2.0 * max(drop, 0.0)), excess / width, coefficients)
 
     def end(self, sign: float, root: float) -> float:
         """Newton's method on the root of the deviance, inside a bracket once there is one."""

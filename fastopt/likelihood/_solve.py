@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._kernels import task
 from .._kernels.newton import FAR
 from .._report import succeeded
-from .._run.blocks import private_memory
+from .._run.blocks import Stop, private_memory
 from ._problem import Problem
 from ._sample import Floats, Samples, column_of
 
@@ -257,7 +257,7 @@ class Solutions:
 class Solver:
     """One thread's memory, and the kernel call: here, or on a ``card``."""
 
-    def __init__(self, problem: Problem, stop: NDArray[np.int64], card: Any = None) -> None:
+    def __init__(self, problem: Problem, stop: Stop, card: Any = None) -> None:
         self.problem, self.stop, self.card = problem, stop, card
         self.work, self.sample = private_memory(problem.work_size), np.zeros(0)
 
@@ -278,7 +278,7 @@ def solve(
     guesses: Floats,
     sample: Floats,
     work: Floats,
-    stop: NDArray[np.int64],
+    stop: Stop,
     *,
     in_full: bool = True,
     table: Floats | None = None,

@@ -1,6 +1,7 @@
 """The likelihood of one sample, held ready for local descents. A long one is split among the processors."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -11,7 +12,7 @@ from .._compile.cache import CompiledFunction, load, load_pointer
 from .._compile.objective import Server, callback_memory
 from .._kernels import callback, task
 from .._kernels.maximum_likelihood import load_parts, pass_parts
-from .._run.blocks import private_memory, run_interruptibly, run_tasks
+from .._run.blocks import private_memory, resolve_workers, run_interruptibly, run_tasks
 from ._problem import Problem, general_kernel
 from ._sample import Floats
 from ._solve import NO_GUESS, Batch, Solutions
@@ -19,6 +20,7 @@ from ._solve import NO_GUESS, Batch, Solutions
 _PART = 1 << 15
 _SUMMED_PART = 1 << 11  # Parts that leave only their sums stay in the first-level cache.
 _ROWS_FOR_A_THREAD = 150_000  # Fewer do not repay starting it.
+_NO_COLUMNS, _NO_KEY = np.zeros((1, 0)), np.uint64(0)
 _LOCAL_OPTIONS = task.AVERAGED | task.NOISY
 
 Passes = tuple[CompiledFunction, CompiledFunction, Floats]  # Derivatives, value, and their context.
@@ -27,12 +29,13 @@ Passes = tuple[CompiledFunction, CompiledFunction, Floats]  # Derivatives, value
 class Surface:
     """The parts have a fixed size, so no result depends on the number of ``workers``."""
 
-    def __init__(self, problem: Problem, batch: Batch, frame: Any, workers: int) -> None:
+    def __init__(self, problem: Problem, batch: Batch, frame: Any, workers: int | None = None) -> None:
         centre, spread = frame
         likelihood, rows = problem.likelihood, batch.columns.shape[1]
-        self.problem, self.batch = problem, batch._replace(columns=np.zeros((1, 0)))
+        self.problem, self.batch = problem, Batch(_NO_COLUMNS, *batch[1:])
         summed = likelihood.is_sufficient
-        self.workers = min(workers, 1 + rows // (_ROWS_FOR_A_THREAD * (4 if summed else 1)))
+        useful = 1 + rows // (_ROWS_FOR_A_THREAD * (4 if summed else 1))
+        self.workers = min(resolve_workers(workers), useful) if useful > 1 else 1
         length = rows if problem.family.whole_sample else min(rows, _SUMMED_PART if summed else _PART)
         parts, size = -(-rows // length), likelihood.sample_size(length)
         self.totals = np.empty((parts, 2 + likelihood.header + problem.size))
@@ -48,7 +51,7 @@ class Surface:
         self._in_parts(worker, parts)
         self.sums = self.totals[:, : 2 + likelihood.header].sum(axis=0)
         self.n = int(self.sums[0])
-        self.frame = -self.sums[1] * np.log(spread), self.n, centre, spread
+        self.frame = -self.sums[1] * math.log(spread), self.n, centre, spread
         if summed:
             self.samples = self.sums[None, 2:].copy()
 
@@ -88,7 +91,7 @@ class Surface:
         run = functools.partial(
             general_kernel(), functions, problem.table, settings, self.batch.columns, offsets, NO_GUESS
         )
-        brief, zero = not problem.family.whole_sample, np.uint64(0)  # A long sample's passes are made from Python.
+        brief, zero = not problem.family.whole_sample, _NO_KEY  # A long sample's passes are made from Python.
 
         def descend(start: Floats) -> Solutions:
             rows, status = np.empty((1, task.ESTIMATES + size * (2 + size))), np.zeros(1, np.int8)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import check_choice
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
 from .._run.blas import single_threaded_blas
+from .._run.blocks import Stop
 from .._run.cluster import Block, write_into
 from .._run.place import Place
 from .._run.resume import distributed
@@ -115,7 +116,7 @@ def lasso_cv(
     errors, spreads = np.empty((2, 1 + len(splits), len(grid.alphas)))
     sizes, statuses = np.empty(len(errors)), np.empty(errors.shape, np.int8)
 
-    def task(number: int, stop: NDArray[np.int64]) -> Block:
+    def task(number: int, stop: Stop) -> Block:
         """The path for all the rows, and then each fold."""
         if number == 0:
             solutions = (whole.pop() if whole else Problem(data, checked)).solve(grid, stop)

@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .._checks import check_number
 from .._compile.cache import load
 from .._kernels.lasso.knots import END_OF_KNOT, LOG_IS_FULL, follow_knots, knot_gaps
 from .._kernels.status import CONVERGED, STALLED
 from .._report import warn_of_failures
-from .._run.blocks import run_interruptibly
+from .._run.blocks import Stop, run_interruptibly
 from ._inputs import read_problem
 from ._path import LassoPath, as_path
 from ._problem import MAX_OUTPUT, Grid, Problem, Solutions
@@ -39,7 +39,7 @@ def lasso_knots(X: Any, y: ArrayLike, **options: Any) -> LassoPath:
     sizes = len(design.y), problem.n_groups, design.sparse
     logs, brief = [], rank * len(design.values) < _BRIEF_WORK
 
-    def follow(stop: NDArray[np.int64]) -> None:
+    def follow(stop: Stop) -> None:
         ended = LOG_IS_FULL
         while ended == LOG_IS_FULL:
             columns, values = np.empty(64 * (rank + 4), np.int64), np.empty(64 * (rank + 4))

@@ -12,7 +12,7 @@ from .._kernels.lasso import state
 from .._kernels.lasso.columns import DEVIATION, MEAN, NORM
 from .._kernels.lasso.path import solve_path
 from .._kernels.status import UNBOUNDED
-from .._run.blocks import run_interruptibly
+from .._run.blocks import Stop, run_interruptibly
 from ._design import dense_design, sparse_design, tall_design
 from ._inputs import Data, Options
 from ._separation import separates
@@ -145,7 +145,7 @@ class Problem:
         """The penalties themselves, so that other rows of the data can be given the same ones."""
         return Grid(grid.alphas * self.solve(Grid(np.ones(1), relative=True)).alphas[0]) if grid.relative else grid
 
-    def solve(self, grid: Grid, stop: NDArray[np.int64] | None = None) -> Solutions:
+    def solve(self, grid: Grid, stop: Stop | None = None) -> Solutions:
         """The path. Without a ``stop`` flag from a worker thread, this call listens for Ctrl-C itself."""
         options, design = self.options, self.design
         count, p, n = len(grid.alphas), len(self.units), len(design.y)

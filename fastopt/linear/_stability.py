@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_count, check_number
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
+from .._run.blocks import Stop
 from .._run.cluster import Block, write_into
 from .._run.place import Place
 from .._run.resume import distributed
@@ -97,7 +98,7 @@ def stability_selection(
     hits, lock = np.zeros((len(grid.alphas), data.X.shape[1])), threading.Lock()
     statuses, sizes = np.empty((count, len(hits)), np.int8), np.empty((count, len(hits)), np.intp)
 
-    def task(number: int, stop: NDArray[np.int64]) -> Block:
+    def task(number: int, stop: Stop) -> Block:
         rows = shuffled_rows(data, np.random.default_rng([seed, number]))
         solutions = Problem(data, checked, np.sort(rows[: max(int(fraction * len(rows)), 1)])).solve(grid, stop)
         chosen = solutions.coef != 0.0

@@ -7,6 +7,7 @@ import numpy as np
 from .._compile.cache import load
 from .._kernels.linear import blocks, state
 from .._kernels.status import CONVERGED, FLAT
+from .._run.seeds import spread_evenly
 from ._basis import Basis, Floats
 from ._convex import Convex, Solution
 
@@ -20,7 +21,7 @@ def minimise(problem: Convex) -> Solution:
     count = int(max(30 * size, 300, n / 60) if problem.is_smooth else 0.7 * (size * n) ** (2 / 3))
     if 4 * count > n or n * size < 30_000:
         return problem.solve()
-    rows = np.sort((np.arange(count) * 0.6180339887498949 % 1.0 * n).astype(np.intp))  # No period can match these.
+    rows = spread_evenly(count, n)
     pilot = problem.part(rows, ridge=problem.ridge * count / n, tolerance=0.3 if problem.is_smooth else 1e-3).solve()
     found = None
     if pilot.status == CONVERGED and pilot.basis.is_well_conditioned:

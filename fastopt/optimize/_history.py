@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._compile.forms import as_value
 from .._kernels.runs import ITERATIONS
 from .._report import Tabular, frozen, short
+from .._run.blocks import Stop
 
 _ROWS_SHOWN = 20
 
@@ -48,7 +49,7 @@ class Watcher:
         self._best: Any = None
         self._calls, self._iterations, self._stopped = 0, 0, False
 
-    def attach(self, counts: NDArray[np.int64], stop: NDArray[np.int64]) -> None:
+    def attach(self, counts: NDArray[np.int64], stop: Stop) -> None:
         self._counts, self._stop = counts, stop
 
     def __call__(self, x: NDArray[np.float64], *args: Any) -> Any:

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import as_floats, check_choice, check_count, check_finite, check_number
 from .._compile.cache import load
 from .._compile.forms import COMPLEX, NUMBER, Form
+from .._compile.formula import remembered
 from .._compile.objective import Binding, Floats, Objective, as_arguments, prepare_objective
 from .._kernels.objective import irregular
 from .._kernels.roots import blocks, broyden, real
 from .._kernels.status import BAD_DATA, Status
-from .._run.blocks import BRIEF, NEVER, check_progress, private_memory, resolve_workers, run_tasks
+from .._run.blocks import BRIEF, NEVER, Stop, check_progress, private_memory, resolve_workers, run_tasks
 from ._batches import Batch, are_numbers, trial
 from ._results import OneOrMany
 
@@ -163,6 +164,15 @@ def _is_system(fun: Any, given: dict[str, NDArray[Any]], args: tuple[Any, ...]) 
     if given.keys() != {"x0"} or not given["x0"].ndim or not given["x0"].size > 0:
         return False
     row = given["x0"].reshape(-1, given["x0"].shape[-1])[0]
+    if args:
+        return _mixes_entries(fun, row, args)
+    known = remembered(getattr(fun, "py_func", fun), ("mixes entries", len(row)), list[bool])
+    if not known and _mixes_entries(fun, row, args):
+        known.append(True)
+    return bool(known)
+
+
+def _mixes_entries(fun: Any, row: Floats, args: tuple[Any, ...]) -> bool:
     nudges = _NUDGES.take(np.arange(len(row)), mode="wrap")  # Equal entries would hide a sum or a mean.
     point = np.where(np.isfinite(row) & (row != 0.0), row + row * nudges, abs(nudges))
     whole = trial(fun, point.copy(), *args)
@@ -245,7 +255,7 @@ class _Job:
     def _run(self, entry: Any, functions: list[Objective], arrays: tuple[Any, ...], needed: int, count: int) -> None:
         kernel = load(entry)
 
-        def worker(stop: NDArray[np.int64]) -> Binding:
+        def worker(stop: Stop) -> Binding:
             options, work = self.options.copy(), (np.zeros if count == 1 else private_memory)(needed)
             return Binding(functools.partial(kernel, options, *arrays, work, stop), options, *functions)
 

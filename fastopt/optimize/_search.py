@@ -11,12 +11,13 @@ from .._checks import as_floats, check_choice, check_count, check_number
 from .._compile.cache import load, rebind
 from .._compile.forms import Form
 from .._compile.objective import Binding, Floats, prepare_objective
-from .._kernels import nelder_mead, runs
+from .._compile.simplex_step import compile_step
+from .._kernels import abreast, nelder_mead, runs
 from .._kernels.smooth import search as smooth
 from .._kernels.smooth import state
 from .._kernels.status import MAX_EVALS, STALLED, UNBOUNDED, Status
 from .._report import frozen, succeeded
-from .._run.blocks import BRIEF, private_memory, run_slices, run_tasks
+from .._run.blocks import BRIEF, WORTH_A_BLOCK, Stop, private_memory, run_slices, run_tasks
 from .._run.cluster import Block, Piece, write_into
 from .._run.place import Place
 from ._results import METHODS, Runs
@@ -24,7 +25,8 @@ from ._results import METHODS, Runs
 _MOST_COORDINATES = dict(zip(METHODS, (5000, 10**7, 10**7, 2000, 10**5, 1000), strict=True))
 _MOST_FOR_BFGS, _MOST_FOR_FALLBACK = 200, 50  # As the default method chooses.
 _SETTLED = bytes(set(Status) - {Status.STALLED, Status.MAX_EVALS})
-_NO_TASKS = np.zeros(0, np.int64)
+_MOST_ABREAST = 7  # Coordinates. A step in a lane moves every vertex.
+_NO_TASKS, _NO_STEP = np.zeros(0, np.int64), np.zeros(0)
 
 
 @functools.cache
@@ -109,6 +111,7 @@ class Search:
     def prepare(self, fun: Any, args: Any, points: Floats, jit: bool | None, *, batch: bool, **form: Any) -> None:
         """Choose the routes of ``fun`` and its derivatives."""
         size, joint = self.size, self.jac is True
+        self.is_batch = batch
         wanted = (
             (fun, "fun", (size,) if joint else None),
             (None if joint else self.jac, "jac", (size,)),
@@ -232,9 +235,17 @@ class Search:
         if self.card:
             run_slices(on_card, count, self.card.block_size(needed, 2 * size + 6), workers, progress, "starts")
             return Runs(*results, np.full(count, number, np.int8))
-        kernel = load(entry)
+        if simplex:
+            is_abreast = self.is_batch and self.compiled and 1 < size <= _MOST_ABREAST and len(self.lower) == 1
+            step = compile_step(size).handle if is_abreast else _NO_STEP
+            kernel, needed = (
+                functools.partial(load(abreast.simplex_block), step),
+                abreast.workspace_size(size, is_abreast),
+            )
+        else:
+            kernel = load(entry)
 
-        def worker(stop: NDArray[np.int64]) -> Binding:
+        def worker(stop: Stop) -> Binding:
             own, work = options.copy(), (np.zeros if count == 1 else private_memory)(needed)
             if self.watch:
                 self.watch(work[: runs.COUNTS].view(np.int64), stop)
@@ -242,8 +253,9 @@ class Search:
             return Binding(functools.partial(kernel, *arguments), own, *self.functions)
 
         seconds = sum(function.seconds for function in self.functions if function)
-        interruptible = not self.compiled or (count == 1 and seconds * budget < BRIEF)
-        run_tasks(worker, count, workers=workers, progress=progress, unit="starts", interruptible=interruptible)
+        brief = not self.compiled or (seconds + 1e-9 * size * size) * budget < BRIEF
+        least = 1 + int(WORTH_A_BLOCK / (4 * (size + 3) ** 2 * (seconds + 1e-7))) * self.compiled * brief
+        run_tasks(worker, count, workers=workers, progress=progress, unit="starts", interruptible=brief, least=least)
         return Runs(*results, np.full(count, number, np.int8))
 
 

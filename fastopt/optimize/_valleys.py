@@ -10,7 +10,7 @@ from .._compile.cache import load
 from .._compile.objective import Binding, Floats
 from .._kernels.explore import blocks
 from .._kernels.pointers import BOUND_SIZE
-from .._run.blocks import BRIEF, private_memory, run_tasks
+from .._run.blocks import BRIEF, WORTH_A_BLOCK, private_memory, run_tasks
 
 Rows = NDArray[np.int64]
 
@@ -25,13 +25,13 @@ def better_neighbours(places: Floats, values: Floats, rows: Rows, most: int, opt
     asked = list(range(1, min(2 * places.shape[1] + 4, 12) + 1))
     distances, nearest = KDTree(places, balanced_tree=False).query(places[rows], asked)
     if optima:
-        gap, closest = KDTree(places[:optima]).query(places[rows], [1])
-        distances = np.c_[distances, np.where((nearest == closest).any(axis=1, keepdims=True), np.inf, gap)]
-        nearest = np.c_[nearest, closest]
+        gap, closest = KDTree(places[:optima], 32).query(places[rows], [1])
+        distances = np.hstack([distances, np.where((nearest == closest).any(axis=1, keepdims=True), np.inf, gap)])
+        nearest = np.hstack([nearest, closest])
     theirs, own = np.append(values, np.inf)[nearest], values[rows, None]
     distances[~((theirs < own) | ((theirs == own) & (nearest < rows[:, None])))] = np.inf
     chosen = np.argsort(distances == np.inf, axis=1, kind="stable")[:, :most]
-    distances, nearest = (np.take_along_axis(array, chosen, 1) for array in (distances, nearest))
+    distances, nearest = (array[np.arange(len(rows))[:, None], chosen] for array in (distances, nearest))
     return np.where(distances < np.inf, nearest, -1), distances
 
 
@@ -59,7 +59,7 @@ class Valleys:
     ) -> tuple[Rows, int]:
         """For each of ``rows``, the first of its ``neighbours`` in the same basin, or -1; and the evaluations made."""
         parents, counts = np.full(len(rows), -1), np.zeros(len(rows), np.int64)
-        pairs, tests = np.ascontiguousarray(np.c_[rows, neighbours]), np.ascontiguousarray(tests)
+        pairs, tests = np.ascontiguousarray(np.column_stack([rows, neighbours])), np.ascontiguousarray(tests)
         if len(rows):
             self._run(
                 blocks.valley_block,
@@ -78,4 +78,6 @@ class Valleys:
                 functools.partial(kernel, slots, self.lower, self.upper, *arrays, work, stop), slots, self.objective
             )
 
-        run_tasks(worker, count, workers=workers, interruptible=15 * self.objective.seconds < BRIEF)
+        seconds = self.objective.seconds
+        least = 1 + int(WORTH_A_BLOCK / (2 * seconds + 1e-6)) * self.objective.compiled
+        run_tasks(worker, count, workers=workers, interruptible=15 * seconds < BRIEF, least=least)

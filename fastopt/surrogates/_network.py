@@ -1,15 +1,17 @@
-"""A network of Gaussian units, grown by orthogonal least squares (Chen, Cowan and Grant, 1991)."""
+"""A network of Gaussian units, grown one unit at a time."""
 
 import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import KFold
 
 from .._checks import check_count, check_number
+from .._compile.cache import load
 from .._compile.objective import Floats, Prepared
+from .._kernels import greedy_columns as greedy
 from .._report import warn
 from .._run.blas import single_threaded_blas
 from ._base import Surrogate, neighbour_distances, radial_sum
@@ -24,48 +26,36 @@ def _bell(squares: Any) -> Any:
 
 
 class _Growth(NamedTuple):
-    """The ``chosen`` columns are ``triangle`` times orthonormal ones, on which y has ``loadings``."""
+    """The ``chosen`` columns are the upper ``triangle`` times orthonormal ones, on which y has ``loadings``."""
 
-    chosen: list[int]
+    chosen: Any
     triangle: Floats
     loadings: Floats
-    error: float
 
 
 def _grow(units: Floats, y: Floats, most: int, goal: float | None, sturdy: bool = True) -> _Growth:
     """``units`` has a row for each candidate, and the bias first. With no ``goal``, stop once leave-one-out says so."""
     n, most = len(y), min(most + 1, len(y), len(units))
-    basis, left, residual, leverage = np.empty((most, n)), units.copy(), y.copy(), np.zeros(n)
-    norms = np.einsum("ij,ij->i", left, left)
-    floor, fresh, chosen, pick, best = 1e-27 * norms, norms.copy(), list[int](), 0, (np.inf, 0)
-    pulls, rounding = left @ residual, 1e-27 * (y @ y)
-    for k in range(most):
-        column = left[pick] - (basis[:k] @ left[pick]) @ basis[:k]
-        column -= (basis[:k] @ column) @ basis[:k]
-        basis[k] = column = column / np.linalg.norm(column)
-        overlaps, loading = left @ column, column @ residual
-        residual, norms, pulls, leverage = (
-            residual - loading * column,
-            norms - overlaps**2,
-            pulls - loading * overlaps,
-            leverage + column**2,
-        )
-        chosen.append(pick)
-        floor[pick] = np.inf
-        best = min(best, (float(np.sum((residual / np.maximum(1.0 - leverage, 1e-9)) ** 2)), k))
-        if residual @ residual <= n * (goal or 0.0) + rounding or (goal is None and k > best[1] + _PATIENCE):
-            break
-        if np.any((norms < 1e-7 * fresh) & (fresh > floor)):  # The running norms are losing their digits.
-            left -= (left @ basis[: k + 1].T) @ basis[: k + 1]
-            norms, pulls = np.einsum("ij,ij->i", left, left), left @ residual
-            fresh = norms.copy()
-        # A unit that the others all but span needs huge weights, whose rounding makes the predictions rough.
-        usable = norms > (1e16 * floor if sturdy else floor)
-        if not usable.any():
-            break
-        pick = int(np.argmax(np.where(usable, pulls**2 / np.maximum(norms, 1e-300), -1.0)))
-    basis = basis[: len(chosen)]
-    return _Growth(chosen, np.triu(basis @ units[chosen].T), basis @ y, float(residual @ residual) / n)
+    basis, chosen, left, progress = (
+        np.empty((most, n)),
+        np.empty(most, np.int64),
+        units.copy(),
+        np.zeros(greedy.PROGRESS),
+    )
+    sums, by_row = np.empty((greedy.BY_CANDIDATE, len(units))), np.zeros((greedy.BY_ROW, n))
+    by_row[greedy.RESIDUAL], limits = y, (n * (goal or 0.0) + 1e-27 * (y @ y), _PATIENCE if goal is None else n)
+    residual, count, ended = by_row[greedy.RESIDUAL], 0, greedy.INEXACT
+    while ended != greedy.DONE:
+        if ended == greedy.INEXACT:
+            if count:
+                left -= (left @ basis[:count].T) @ basis[:count]
+            sums[greedy.NORM : greedy.FLOOR], sums[greedy.PULL] = np.vecdot(left, left), left @ residual
+        if not count:
+            # A unit that the others all but span needs huge weights, whose rounding makes the predictions rough.
+            sums[greedy.FLOOR], sums[greedy.LEAST] = 1e-27 * sums[0], (1e-11 if sturdy else 1e-27) * sums[0]
+        ended = load(greedy.grow)(left, basis, chosen, sums, by_row, progress, *limits)
+        count = int(progress[greedy.COUNT])
+    return _Growth(chosen[:count], basis[:count] @ units[chosen[:count]].T, basis[:count] @ y)
 
 
 class RBFNetwork(Surrogate):
@@ -100,11 +90,12 @@ class RBFNetwork(Surrogate):
                 most = size if self.goal is None else most
             units, rows = self._units(points / spread, self.goal is not None)
             grown = _grow(units, y, most, 0.0 if self.goal is None else self.goal / unit / unit, self.goal is None)
-        weights = unit * solve_triangular(grown.triangle, grown.loadings)
-        self.centres_, self._scales = self.X_[rows[np.array(grown.chosen[1:], np.intp) - 1]], rates / spread
+        weights = unit * lapack.dtrtrs(grown.triangle, grown.loadings)[0]
+        self.centres_, self._scales = self.X_[rows[grown.chosen[1:] - 1]], rates / spread
         self.bias_, self.weights_, self.n_units_ = middle + weights[0], weights[1:], len(weights) - 1
         self.spread_ = np.divide(1.0, self._scales, out=np.full(len(rates), np.inf), where=self._scales > 0.0)
-        self.mse_ = float(np.mean((self._values(self.X_) - self.y_) ** 2))
+        misses = weights @ units[grown.chosen] - unit * y
+        self.mse_ = float(misses @ misses) / len(y)
         if self.goal is not None and self.n_units_ < most and self.mse_ > self.goal + 1e-12 * unit * unit:
             cause = "the spread is too wide for the goal, or equal rows differ in y"
             warn(f"the mean squared error stays at {self.mse_:.3g}: {cause}")
@@ -112,10 +103,12 @@ class RBFNetwork(Surrogate):
 
     def _units(self, points: Floats, every: bool) -> tuple[Floats, Any]:
         """The bias and each candidate's values at the points, and the candidates' rows."""
-        rows = np.random.default_rng(0).permutation(len(points))[: None if every else _MOST_CANDIDATES]
-        return np.vstack([np.ones(len(points)), _bell(cdist(points[np.sort(rows)], points, "sqeuclidean"))]), np.sort(
-            rows
-        )
+        rows = np.arange(len(points))
+        if len(points) > _MOST_CANDIDATES and not every:
+            rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_CANDIDATES])
+        units = np.zeros((1 + len(rows), len(points)))  # At distance zero, a unit is the bias.
+        cdist(points[rows], points, "sqeuclidean", out=units[1:])
+        return _bell(units), rows
 
     def _cross_validate(self, points: Floats, y: Floats, spreads: Floats, most: int) -> tuple[float, int]:
         """From the widest spread down, which needs the fewest units, until the error has clearly turned."""
@@ -128,7 +121,7 @@ class RBFNetwork(Surrogate):
                 units, rows = self._units(points[train] / spread, False)
                 grown = _grow(units, y[train], most, None)
                 held = _bell(cdist(points[train][rows], points[test], "sqeuclidean") / spread**2)
-                held = solve_triangular(grown.triangle, np.vstack([np.ones(len(test)), held])[grown.chosen], trans="T")
+                held = lapack.dtrtrs(grown.triangle, np.vstack([np.ones(len(test)), held])[grown.chosen], trans=1)[0]
                 paths.append(np.sum((np.cumsum(held * grown.loadings[:, None], axis=0) - y[test]) ** 2, axis=1))
             errors: Any = sum(np.pad(path, (0, max(map(len, paths)) - len(path)), "edge") for path in paths)
             worse, best = (

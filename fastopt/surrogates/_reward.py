@@ -6,7 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .._checks import check_number
+from .._compile.cache import load
 from .._compile.objective import Floats
+from .._kernels.best_path import best_path
 from ..linear._inputs import read_weights
 from ._curve import FreeCurve, place
 
@@ -91,14 +93,6 @@ class RewardCurve(FreeCurve):
         return curve
 
     def _programme(self, points: Floats, levels: Floats, stiffness: float, vertical: bool = False) -> Floats:
-        rewards, choices = self._rewards(points, levels, vertical), []
-        totals = rewards[0]
-        for k in range(1, len(rewards)):
-            bends = levels[k - 1, :, None, None] - 2.0 * levels[k, :, None] + levels[k + 1]
-            options = totals[:, :, None] - stiffness * bends * bends
-            choices.append(options.argmax(axis=0))
-            totals = options.max(axis=0) + rewards[k]
-        path = list(np.unravel_index(totals.argmax(), totals.shape)[::-1])
-        for choice in reversed(choices):
-            path.append(choice[path[-1], path[-2]])
-        return levels[np.arange(len(levels)), path[::-1]]
+        totals, path = self._rewards(points, levels, vertical).reshape(len(levels) - 1, -1), np.empty(len(levels))
+        load(best_path)(levels, totals, stiffness, np.zeros(totals.shape, np.int64), path)
+        return path

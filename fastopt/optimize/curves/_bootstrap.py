@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._checks import check_choice, check_count
 from ..._replicates import Replicates, percentiles
-from ..._run.blocks import check_progress, resolve_workers, run_tasks
+from ..._run.blocks import Stop, check_progress, resolve_workers, run_tasks
 from ..._run.seeds import resolve_seed
 from ._result import Band, CurveFit
 
@@ -38,7 +37,7 @@ def run_bootstrap(
     estimates, status = np.empty((count, len(model.names))), np.zeros(count, np.int8)
     grain = min(max(_BLOCK_VALUES // x.n, 1), 256)
 
-    def run(stop: NDArray[np.int64], first: int, last: int) -> None:
+    def run(stop: Stop, first: int, last: int) -> None:
         for start in range(first, last, grain):
             if stop[0]:
                 return

@@ -21,7 +21,7 @@ from ..._kernels import callback
 from ..._kernels.curves import fit, state
 from ..._kernels.pointers import padded
 from ..._report import CompilationWarning, warn
-from ..._run.blocks import private_memory, run_tasks
+from ..._run.blocks import Stop, private_memory, run_tasks
 from ..._run.cluster import Piece, write_into
 from ..._run.place import ONE_THREAD, Place
 
@@ -187,7 +187,7 @@ class Model:
         allocate = np.zeros if count == 1 else private_memory
 
         @contextlib.contextmanager
-        def worker(stop: NDArray[np.int64]) -> Iterator[Callable[[int, int], None]]:
+        def worker(stop: Stop) -> Iterator[Callable[[int, int], None]]:
             options, work = np.zeros(state.OPTIONS_SIZE), allocate(state.work_size(size) + size + len(self.constants))
             options[state.TRACED :] = pass_ is not None, self.loss, self.scale, budget, x.width
             work[state.BOUNDS :][: 2 * size], work[state.work_size(size) + size :] = (

@@ -4,12 +4,11 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._compile.cache import load
 from ..._compile.objective import Binding, Floats
 from ..._kernels.explore import blocks, chain, populations, state
-from ..._run.blocks import BRIEF, private_memory, run_slices, run_tasks
+from ..._run.blocks import BRIEF, Stop, private_memory, run_slices, run_tasks
 from ..._run.cluster import Piece, write_into
 from ..._run.place import ONE_THREAD, Place
 
@@ -44,7 +43,7 @@ class Chains(NamedTuple):
     def _on_threads(self, place: Place, bests: Floats, traces: Floats, skipped: int = 0) -> None:
         kernel, energy = load(blocks.explore_block), self.functions[0]
 
-        def worker(stop: NDArray[np.int64]) -> Binding:
+        def worker(stop: Stop) -> Binding:
             arguments: Any = *self._arguments(skipped, bests, traces), private_memory(self._workspace), stop
             return Binding(functools.partial(kernel, *arguments), arguments[0], *self.functions)
 

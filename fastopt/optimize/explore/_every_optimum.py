@@ -20,6 +20,7 @@ from .._valleys import Valleys, better_neighbours
 from ._driver import Recorder, read_box, threads_for, trial_points
 
 _FIRST_ROUND, _LARGEST_ROUND, _LARGEST_IN_MANY_DIMENSIONS = 64, 1 << 13, 1 << 11
+_GROWTH, _MOST_COST = 2, 8.0  # Of a round; and the evaluations that are set aside for one of its samples.
 _MOST_COORDINATES = 1000
 _NEIGHBOURS = 3
 _MOST_PARENTS = 4096  # The best optima, which take part in each round.
@@ -67,15 +68,18 @@ class Survey:
         self.valleys = Valleys(self.recorder, self.lower, self.upper)
         self.rng, self.left = np.random.default_rng(seed), budget - int(_FOR_MERGING * budget)
         self.runs = Runs.blank(np.zeros((0, search.size)))
+        self.known = np.zeros(0, np.int64)  # A run for each of the best optima.
         self.hits = np.zeros(0, np.int64)  # For each run, the uniform samples that led to it.
         self.unexplored: list[tuple[int, int]] = []  # For each round, uniform samples that led nowhere, and all.
 
     def run(self, progress: bool | None) -> Optima:
         count, largest = _FIRST_ROUND, _LARGEST_ROUND if self.search.size <= 6 else _LARGEST_IN_MANY_DIMENSIONS
+        cost = _MOST_COST
         with Bar(self.budget, "evaluations", progress) as bar:
             while self.left > (12 * self.search.size + 40 + 0.02 * self.budget if self.unexplored else 0):
-                self._round(max(min(count, self.left // 8), 1))
-                count = min(2 * count, largest)
+                count, before = max(min(count, int(self.left / cost)), 1), self.left
+                self._round(count)
+                cost, count = min(1.5 * (before - self.left) / count, _MOST_COST), min(_GROWTH * count, largest)
                 bar.show(self.budget - self.left)
         spare = self.left + int(_FOR_MERGING * self.budget)
         lost, sampled = np.array(self.unexplored).T
@@ -98,21 +102,19 @@ class Survey:
         return threads_for([self.recorder], self.workers, evaluations, self.search.size)
 
     def _round(self, count: int) -> None:
-        began, leaders = self.left, group_runs(self.runs, self.runs.fun)
-        known = np.unique(leaders[leaders >= 0])
-        known = known[np.argsort(self.runs.fun[known], kind="stable")[:_MOST_PARENTS]]
+        began, known = self.left, self.known
         places = (self.runs.x[known] - self.lower) / self.widths
         uniform = count if len(known) < 2 else (count + 1) // 2
         drawn = np.vstack([self.rng.random((uniform, len(self.lower))), self._offspring(places, count - uniform)])
         fresh = np.clip(self.lower + drawn * self.widths, self.lower, self.upper)
         points = np.vstack([self.runs.x[known], fresh])
-        values = np.r_[self.runs.fun[known], self.valleys.values(fresh, self._threads(count))]
+        values = np.append(self.runs.fun[known], self.valleys.values(fresh, self._threads(count)))
         self.left -= len(fresh)
 
         # Each sample joins a better neighbour with no hill between them. Those that cannot are the starts.
         order = len(known) + np.argsort(values[len(known) :], kind="stable")
         order = order[values[order] < np.inf]
-        ranked = np.r_[values[: len(known)] - self.runs._resolution[known, -1], values[len(known) :]]
+        ranked = np.append(values[: len(known)] - self.runs._resolution[known, -1], values[len(known) :])
         places = (points - self.lower) / self.widths
         neighbours, distances = better_neighbours(places, ranked, order, _NEIGHBOURS, len(known))
         edge = count ** (-1.0 / max(int(np.sum(self.upper > self.lower)), 1))
@@ -126,7 +128,7 @@ class Survey:
         parents, heads = np.arange(len(points)), order[found < 0]
         parents[order] = np.where(found < 0, order, found)
 
-        run_of = np.r_[known, np.full(len(fresh), -1)]
+        run_of = np.append(known, np.full(len(fresh), -1))
         radii = np.clip(distances[found < 0, 0], 1e-4, 2.0 * edge)
         started = self._descend(points[heads], radii, max(2 * (began - self.left), 30 * (len(self.lower) + 3) ** 2))
         run_of[heads[: len(started)]] = started
@@ -151,8 +153,8 @@ class Survey:
         reach = (distances[first, other] * rng.uniform(0.3, 1.2, count))[:, None] / np.sqrt(size)
         beside = optima[first] + reach * rng.normal(size=(count, size))
         beyond = optima[first] + (optima[first] - optima[nearest[first, other]]) * rng.uniform(0.4, 2.0, (count, 1))
-        chosen = np.choose(rng.choice(3, (count, 1), p=[0.4, 0.4, 0.2]), [mixed, beside, beyond])
-        return np.clip(chosen, 0.0, 1.0)
+        kind = rng.random((count, 1))
+        return np.where(kind < 0.4, mixed, np.where(kind < 0.8, beside, beyond)).clip(0.0, 1.0)
 
     def _descend(self, starts: Floats, radii: Floats, allowance: int) -> NDArray[np.int64]:
         """Search from as many starts as the allowance covers, and return the numbers of their runs.
@@ -160,6 +162,8 @@ class Survey:
         Each is first held near its start, or a long step could leave a small basin for a large one.
         """
         search, size, made = self.search, self.search.size, len(self.runs)
+        if not len(starts):
+            return np.zeros(0, np.int64)
         done, floor, parts = 0, max(self.left - allowance, 0), [self.runs]
         most, typical = 150 * (size + 3) ** 2, 15.0 * (size + 2)
         while done < len(starts) and self.left > floor:
@@ -178,5 +182,8 @@ class Survey:
             self.left, done, typical = self.left - int(runs.nfev.sum()), done + count, float(runs.nfev.mean())
             parts.append(runs)
         self.runs = Runs(*map(np.concatenate, zip(*(part.arrays() for part in parts), strict=True)))
-        self.hits = np.r_[self.hits, np.zeros(done, np.int64)]
+        self.hits = np.append(self.hits, np.zeros(done, np.int64))
+        leaders = group_runs(self.runs, self.runs.fun)
+        known = np.unique(leaders[leaders >= 0])
+        self.known = known[np.argsort(self.runs.fun[known], kind="stable")[:_MOST_PARENTS]]
         return np.where(self.runs.success[made:], np.arange(made, made + done), -1)
