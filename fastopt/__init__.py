@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._compile.cache import cache_folder
 from ._kernels.status import Status
+from ._precompile import precompile
 from ._report import CompilationWarning, ConvergenceWarning
 from ._run.resume import Unfinished
 from .likelihood import (
@@ -100,6 +101,7 @@ __all__ = [
     "minimize_scalar",
     "model",
     "multistart",
+    "precompile",
     "scipy_method",
     "stability_selection",
 ]

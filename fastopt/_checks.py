@@ -75,6 +75,12 @@ def check_count(name: str, value: Any, *, least: int = 1, most: int = 2**62) -> 
     return count
 
 
+def check_flag(name: str, value: Any, *, or_none: bool = False) -> Any:
+    if value not in (True, False) and not (or_none and value is None):
+        raise TypeError(f"{name} must be {'True, False or None' if or_none else 'True or False'}, not {value!r}")
+    return value if value is None else bool(value)
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value.lower() not in choices:
         raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(map(repr, choices))}")

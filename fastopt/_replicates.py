@@ -7,13 +7,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._checks import check_number
+from ._kernels.status import Status
 from ._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn_of_failures
 
 Floats = NDArray[np.float64]
 
 
+class ReplicateTable(Tabular):
+    """What every bootstrap offers. A subclass has ``params``, ``se``, ``confint``, ``status`` and ``kind``."""
+
+    params: Any
+    se: Any
+    confint: Any
+    status: NDArray[np.int8]
+    kind: str
+
+    @property
+    def success(self) -> NDArray[np.bool_]:
+        return succeeded(self.status)
+
+    @property
+    def counts(self) -> dict[Status, int]:
+        """How many replicates ended in each way."""
+        return count_statuses(self.status)
+
+    @property
+    def n_failed(self) -> int:
+        return len(self) - int(np.count_nonzero(self.success))
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each replicate."""
+        import pandas
+
+        return pandas.DataFrame({**self.params, "status": self.status})
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def _report_beside(self, estimates: Any) -> Any:
+        low, high = zip(*self.confint().values(), strict=True)
+        columns = {"": self.params, "estimate": estimates, "se": self.se.values(), "2.5%": low, "97.5%": high}
+        kind = "resampled" if self.kind == "resample" else self.kind
+        notes = [f"{self.n_failed:,} failed, and are not in these figures"] * bool(self.n_failed)
+        return [f"{len(self):,} {kind} replicates: {describe_counts(self.counts)}", *notes], columns, []
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Replicates(Tabular):
+class Replicates(ReplicateTable):
     """Arrays with an entry for each replicate. A failed one keeps its place, with NaN for its estimates."""
 
     _original: dict[str, float]
@@ -35,10 +75,6 @@ class Replicates(Tabular):
         return dict(zip(self._original, self._estimates.T, strict=True))
 
     @property
-    def success(self) -> NDArray[np.bool_]:
-        return succeeded(self.status)
-
-    @property
     def se(self) -> dict[str, float]:
         good = self._estimates[self.success]
         spreads = good.std(axis=0, ddof=1) if len(good) > 1 else np.full(good.shape[1], np.nan)
@@ -49,25 +85,8 @@ class Replicates(Tabular):
         ends = percentiles(self._estimates[self.success], level).T.tolist()
         return {name: (low, high) for name, (low, high) in zip(self.params, ends, strict=True)}
 
-    def to_frame(self) -> Any:
-        """A pandas data frame with a row for each replicate."""
-        import pandas
-
-        return pandas.DataFrame({**self.params, "status": self.status})
-
-    def __len__(self) -> int:
-        return len(self.status)
-
     def _report(self) -> Any:
-        low, high = zip(*self.confint().values(), strict=True)
-        columns = {
-            "": self.params,
-            "estimate": self._original.values(),
-            "se": self.se.values(),
-            "2.5%": low,
-            "97.5%": high,
-        }
-        return [f"{len(self):,} replicates ({self.kind}): {describe_counts(count_statuses(self.status))}"], columns, []
+        return self._report_beside(self._original.values())
 
 
 def percentiles(rows: Floats, level: float) -> Floats:

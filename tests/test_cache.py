@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+import fastopt as fo
+from fastopt._compile.cache import share_cache
+
 from .support import ROOT, output_of, run_python, start_python
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="tests POSIX permissions")
@@ -88,3 +91,39 @@ def test_an_edit_to_any_kernel_gives_a_new_cache(tmp_path):
     with open(package / "_kernels" / "ldl.py", "a") as source:
         source.write("# edited\n")
     assert run_python(code) != before
+
+
+def test_precompiling_reaches_every_entry_point():
+    code = """
+        import importlib, inspect, pathlib, runpy, sys, typing, fastopt as fo
+        from fastopt._compile import cache
+        loaded, compile_one = set(), cache._compile
+        cache._compile = lambda function, signature: loaded.add(function.__code__) or compile_one(function, signature)
+        sys.argv[1:] = ["precompile"]
+        runpy.run_module("fastopt", run_name="__main__")
+        from fastopt._kernels.jit import INLINED
+        for module in [module for name, module in sys.modules.items() if name.startswith("fastopt._kernels")]:
+            for name, found in inspect.getmembers(module, inspect.isfunction):
+                hints = found.__annotations__.values()
+                is_entry = found not in INLINED and any(hasattr(hint, "__metadata__") for hint in hints)
+                if is_entry and found.__module__ == module.__name__ and found.__code__ not in loaded:
+                    print(name)
+    """
+    assert run_python(code) == str(fo.cache_folder())
+
+
+def test_precompiling_says_when_it_cannot_write(tmp_path, monkeypatch):
+    fo.precompile("linear")
+    monkeypatch.setenv("FASTOPT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("fastopt._compile.cache._write", lambda *_: None)
+    with pytest.raises(OSError, match="nothing could be written"):
+        fo.precompile("linear")
+    with pytest.raises(ValueError, match="unknown part 'lasso'"):
+        fo.precompile("lasso")
+
+
+def test_a_shared_cache_is_readable_by_all_and_still_trusted(cache, monkeypatch):
+    monkeypatch.setenv("FASTOPT_CACHE_DIR", str(cache))
+    share_cache()
+    assert {path.stat().st_mode & 0o066 for path in (cache, *cache.rglob("*"))} == {0o044}
+    assert job(cache) == "4.0 hit"

@@ -138,7 +138,7 @@ def test_the_bootstrap(kind):
         replicates.params["a"][:300], fit.bootstrap(300, kind=kind, seed=1, workers=1).params["a"]
     )
     np.testing.assert_allclose(replicates.band([1, 2]), fit.band([1, 2]), atol=0.02)
-    assert "2,000 replicates" in repr(replicates)
+    assert "replicates: 2,000 CONVERGED" in repr(replicates)
 
 
 def test_a_batch_equals_single_fits_and_survives_bad_curves():

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numba
 import numpy as np
@@ -113,3 +114,20 @@ def test_rosenbrock_in_more_dimensions(size):
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         fo.multistart(himmelblau, **{"bounds": BOX, **options})
+
+
+@pytest.mark.parametrize("max_evals", [None, 9, 40])
+@pytest.mark.parametrize("size", [2, 3, 7])
+def test_starts_side_by_side_are_each_their_own_search(size, max_evals):
+    def holed(x):
+        return np.nan if x[0] > 3.0 else np.sum((x - 0.3) ** 2) + 0.5 * np.abs(x[0] - x[1])
+
+    starts, box = np.random.default_rng(size).uniform(-4, 4, (37, size)), [(-4, 4)] * size
+    with warnings.catch_warnings(action="ignore"):
+        together, reordered, apart = (
+            fo.multistart(holed, box, points, max_evals=max_evals, jit=jit).runs
+            for points, jit in ((starts, True), (starts[::-1], True), (starts, False))
+        )
+    np.testing.assert_array_equal(together.x, reordered.x[::-1])
+    np.testing.assert_allclose(together.fun, apart.fun, rtol=1e-9, atol=1e-6)
+    assert together.nfev.max() <= (max_evals or np.inf)

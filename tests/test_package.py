@@ -1,11 +1,71 @@
 """What importing costs, and that the examples and the manual run."""
 
+import ast
+import importlib.util
 import re
 import runpy
+import sys
 
 import pytest
 
+import fastopt as fo
+
 from .support import ROOT, run_python
+
+LAYERS = {"_kernels": 0, "_checks": 1, "_report": 1, "_compile": 2, "_run": 2, "_replicates": 2}  # The rest are 3.
+
+
+def imports_of(path):
+    package = ".".join(path.parent.relative_to(ROOT).parts)
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from ([*module.split("."), alias.name] for alias in node.names)
+
+
+def test_imports_point_down_only():
+    wrong = []
+    for path in (ROOT / "fastopt").rglob("*.py"):
+        own = path.relative_to(ROOT).with_suffix("").parts[1]
+        for top, *rest in imports_of(path):
+            upward = top == "fastopt" and LAYERS.get(rest[0], 3) > LAYERS.get(own, 3)
+            foreign = own == "_kernels" and top not in {
+                "fastopt",
+                "numba",
+                "llvmlite",
+                "numpy",
+                *sys.stdlib_module_names,
+            }
+            if upward or foreign or (top == "matplotlib" and own != "plot"):
+                wrong.append((path.name, top, *rest))
+    assert wrong == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs" / "reference.md").read_text()))
+    modules = fo, fo.optimize, fo.extremes, fo.linear, fo.surrogates, fo.plot, fo.problems
+    assert {name for module in modules for name in module.__all__} - listed == set()
+
+
+@pytest.mark.parametrize(
+    ("package", "call", "extra"),
+    [
+        ("matplotlib", "fo.plot", "'plot' extra"),
+        ("numba_cuda", "fo.fit_many('gev', [[1]], device='cuda')", '"cuda" extra'),
+    ],
+)
+def test_a_missing_extra_is_named(package, call, extra):
+    code = f"""
+        import sys, fastopt as fo
+        sys.modules[{package!r}] = None
+        try:
+            {call}
+        except ImportError as error:
+            print(error)
+    """
+    assert extra in run_python(code)
 
 
 def test_importing_compiles_nothing_and_loads_nothing_heavy():

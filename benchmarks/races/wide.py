@@ -3,9 +3,9 @@
 import os
 import re
 import timeit
-import tracemalloc
 
 from ..suite.calls import CALLS
+from ..suite.every_call import megabytes
 from .timing import header, row
 
 SEARCHES = re.compile("minimize |scipy|classify|anneal|genetic|ant_|find_optima|.*system")  # Their size is a dimension.
@@ -23,14 +23,6 @@ def seconds(jobs):
             if turn < 2 or best[i] < 0.3:
                 best[i] = min(best[i], timeit.timeit(job, number=count) / count)
     return best
-
-
-def megabytes(job):
-    tracemalloc.start()
-    job()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def chosen():

@@ -29,9 +29,6 @@ class Path:
     def time_path(self, shape, penalty):
         fo.lasso_path(*self.data, **self.options)
 
-    def track_worst_gap(self, shape, penalty):
-        return float(fo.lasso_path(*self.data, **self.options).gap.max())
-
 
 class Selection:
     def setup(self):
@@ -52,19 +49,6 @@ class Selection:
         fo.lasso_constrained(*self.data, 2.0)
 
 
-class Estimators:
-    params = ("Lasso", "ElasticNet", "GroupLasso", "LassoCV", "Ridge", "RidgeCV")
-    param_names = ("estimator",)
-
-    def setup(self, estimator):
-        self.data = regression(100, 10)
-        self.model = getattr(fo.linear, estimator)(**({} if estimator.endswith("CV") else {"alpha": 0.01}))
-        self.time_small_fit(estimator)
-
-    def time_small_fit(self, estimator):
-        self.model.fit(*self.data)
-
-
 class PathMemory:
     def setup_cache(self):
         fo.lasso_path(*regression(20, 4))
@@ -76,29 +60,3 @@ class PathMemory:
 
     def peakmem_wide(self):
         fo.lasso_path(self.X, self.y)
-
-
-class LinearModels:
-    params = (
-        [
-            "LinearRegression",
-            "HuberRegressor",
-            "LADRegressor",
-            "LogisticRegression",
-            "LinearSVC",
-            "Perceptron",
-            "NaiveBayes",
-        ],
-        [200, 100_000],
-    )
-    param_names = ("estimator", "rows")
-
-    def setup(self, estimator, rows):
-        rng, self.model = np.random.default_rng(0), getattr(fo.linear, estimator)()
-        self.X = rng.normal(size=(rows, 10))
-        self.y = self.X[:, 0] + rng.logistic(size=rows)
-        self.y = self.y > 0 if hasattr(self.model, "decision_function") else self.y
-        self.time_fit(estimator, rows)
-
-    def time_fit(self, estimator, rows):
-        self.model.fit(self.X, self.y)

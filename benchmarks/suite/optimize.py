@@ -37,30 +37,6 @@ class MillionStarts:
         len(fo.multistart(himmelblau, [(-5, 5)] * 2, 1_000_000, seed=1).optima)
 
 
-def kepler(anomaly, mean):
-    return anomaly - 0.7 * np.sin(anomaly) - mean
-
-
-def tilted(x, slope):
-    return np.cosh(x) - slope * x
-
-
-class OneUnknown:
-    params = (1, 100_000)
-    param_names = ("tasks",)
-
-    def setup(self, tasks):
-        self.args = (np.linspace(0.1, 6, tasks).squeeze()[()],)
-        self.time_find_root(tasks)
-        self.time_minimize_scalar(tasks)
-
-    def time_find_root(self, tasks):
-        fo.find_root(kepler, (0, 7), args=self.args)
-
-    def time_minimize_scalar(self, tasks):
-        fo.minimize_scalar(tilted, (0, 7), self.args)
-
-
 class CurveFit:
     params = ([1, 10_000], ["squared", "huber", "absolute"])
     param_names = ("curves", "loss")
@@ -71,15 +47,3 @@ class CurveFit:
 
     def time_peaks(self, curves, loss):
         fo.curve_fit(peak, self.x, self.y.squeeze(), self.start, loss=loss)
-
-
-class GlobalSearch:
-    params = (["anneal", "genetic", "ant_colony", "find_optima"], [2, 10])
-    param_names = ("method", "dimension")
-
-    def setup(self, method, dimension):
-        self.problem = fo.problems.rastrigin(dimension)
-        self.time_rastrigin(method, dimension)
-
-    def time_rastrigin(self, method, dimension):
-        getattr(fo, method)(self.problem, self.problem.bounds, max_evals=100_000, seed=1)

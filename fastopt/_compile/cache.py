@@ -2,7 +2,8 @@
 
 Numba's own cache misses edits to a callee's file, raises on a damaged entry and runs whatever it finds. So
 it only ever sees a private scratch folder. Between runs each entry is one zip archive, named for everything
-that shaped the code, checksummed, replaced atomically, and read only if nobody else could have written it.
+that shaped the code, checksummed, replaced atomically, and read only if no other user but root could have
+written it.
 """
 
 import contextlib
@@ -28,6 +29,7 @@ import platformdirs
 from numpy.typing import NDArray
 
 from .._kernels.jit import OPTIONS
+from .._kernels.lanes import cpu_features
 from .._kernels.pointers import HANDLE_SIZE, IDENTITY, SIGNATURE, bind, call_once, resolve
 
 _identities = itertools.count(1)
@@ -41,6 +43,12 @@ def cache_folder() -> Path:
     """Where compiled code is kept. It can be deleted at any time."""
     root = os.environ.get("FASTOPT_CACHE_DIR") or platformdirs.user_cache_dir("fastopt", appauthor=False)
     return Path(root) / _build_digest()
+
+
+def share_cache() -> None:
+    """Let everyone read what is there now."""
+    for path in (cache_folder().parent, cache_folder(), *cache_folder().glob("*.zip")):
+        path.chmod(path.stat().st_mode | (0o055 if path.is_dir() else 0o044))
 
 
 @functools.cache
@@ -148,14 +156,14 @@ def _is_private(path: Path) -> bool:
     if os.name != "posix":  # Windows keeps a user's profile private with access lists.
         return True
     info = path.stat()
-    return info.st_uid == os.geteuid() and not info.st_mode & 0o022
+    return info.st_uid in (os.geteuid(), 0) and not info.st_mode & 0o022
 
 
 @functools.cache
 def _build_digest() -> str:
     """A name for everything that decides the machine code: our source, the compiler and the processor."""
     settings = sorted((k, v) for k, v in os.environ.items() if re.match("NUMBA_(?!.*(CACHE|CUDA|NUM_THREADS))", k))
-    processor = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()
+    processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name(), cpu_features()
     tools = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     digest = hashlib.sha256(repr((settings, processor, tools)).encode())
     package = Path(__file__).parent.parent

@@ -1,10 +1,9 @@
 """The two routes by which a user's ``fun(x, *args)`` reaches a solver: a compiled pointer, or a callback."""
 
-import ctypes
 import functools
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -18,69 +17,15 @@ from .._kernels.pointers import BOUND_SIZE
 from .._report import CompilationWarning, warn
 from .adapter import compile_adapter, doubles_needed, holders
 from .cache import CompiledFunction, load_pointer
-from .forms import NUMBER, VECTOR, Form, as_value
+from .forms import VECTOR, Form
 from .freeze import jit_as_it_stands
+from .server import Server, callback_memory
 
 Floats = NDArray[np.float64]
 
-_CALLBACK = ctypes.CFUNCTYPE(None)
 _POINTS_COMPARED = 5
 _REMEMBERED = 256
 _proven: OrderedDict[Any, CompiledFunction] = OrderedDict()
-
-
-def callback_memory(size: int, outputs: int = 0) -> NDArray[np.float64]:
-    memory = np.zeros(callback.POINT + size + outputs)
-    memory[callback.SIZE], memory[callback.OUTPUTS] = size, outputs
-    return memory
-
-
-class Server:
-    """Answers the callbacks that kernels make with ``memory`` as their context.
-
-    Around a kernel call, it raises what ``fun`` has raised. A generator could not: it would alter a StopIteration.
-    """
-
-    def __init__(
-        self, fun: Callable[..., Any], args: tuple[Any, ...], memory: Floats, form: Form | None = None
-    ) -> None:
-        self._errors: list[BaseException] = []
-        server = _serve(fun, args, memory, form, self._errors)
-        next(server)
-        self._entry = _CALLBACK(server.__next__)
-        memory.data.cast("B")[:8] = bytes(self._entry)  # The address.
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *raised: object) -> None:
-        if self._errors:
-            error = self._errors.pop()
-            raise error from error.__cause__
-
-
-def _serve(
-    fun: Callable[..., Any], args: tuple[Any, ...], memory: Floats, form: Form | None, errors: list[BaseException]
-) -> Generator[None, None, None]:
-    # A generator resumes inside its try block. A function could be interrupted before reaching one, and
-    # ctypes would then swallow the KeyboardInterrupt.
-    fresh_point, slots = memory[callback.POINT :][: int(memory[callback.SIZE])].copy, memory.data
-    name = form.name if form else "fun"
-    if form and form.kind == NUMBER:
-        fresh_point = functools.partial(memory.__getitem__, callback.POINT)
-    try:
-        yield
-        while True:
-            result = fun(fresh_point(), *args)
-            slots[callback.VALUE] = result if isinstance(result, float) else as_value(result, name)  # type: ignore[call-overload]
-            slots[callback.FAILED] = 0
-            yield
-    except BaseException as error:
-        if isinstance(error, GeneratorExit) and not slots[callback.FAILED]:  # No call is under way: it is being closed.
-            raise
-        slots[callback.FAILED] = 1  # A signal's handler may have raised after the value was in.
-        errors.append(error)
-    yield
 
 
 class PythonObjective:
@@ -218,8 +163,7 @@ def prepare_objective(fun: Any, args: Any, points: Floats, jit: bool | None, *, 
         return prepared
     if not callable(fun):
         raise TypeError(f"{form.name} must be callable, not {type(fun).__name__}")
-    if jit not in (None, True, False):
-        raise ValueError(f"jit must be True, False or None, not {jit!r}")
+    check_jit(jit)
     args, fun = as_arguments(args), getattr(fun, "_jitted", fun)
     if type(fun) is not FunctionType and is_jitted(fun) and jit in (None, True):
         return CompiledObjective(fun, args, form, points[0])
@@ -242,6 +186,11 @@ def prepare_objective(fun: Any, args: Any, points: Floats, jit: bool | None, *, 
         )
         return PythonObjective(fun, args, form)
     return objective
+
+
+def check_jit(jit: Any) -> None:
+    if jit not in (None, True, False):
+        raise ValueError(f"jit must be True, False or None, not {jit!r}")
 
 
 def as_arguments(args: Any) -> tuple[Any, ...]:

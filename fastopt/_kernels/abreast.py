@@ -65,14 +65,15 @@ def _leave(column: Pointer, objective: Objective, simplex: Simplex) -> None:
 
 
 @inline
-def _try_each(
-    objective: Objective, trials: Pointer, verdicts: Pointer, spare: Pointer, size: int, memory: Pointer, stride: int
-) -> int:
-    """Evaluate the trial of each lane that is moving. Returns a bit for each that is not."""
+def _try_each(objective: Objective, table: Pointer, spare: Pointer, size: int, memory: Pointer, stride: int) -> int:
+    """Evaluate the trial of each lane that is moving. Returns a bit for each that is not.
+
+    A lane with no evaluation to spare may still finish its step.
+    """
     short_loops()
-    ended = 0
+    ended, trials = 0, shift(table, POINTS * LANES)
     for lane in range(LANES):
-        if verdicts[lane] != MOVING or spare[lane] <= 0.0:
+        if (table[VERDICT * LANES + lane] != MOVING) | (spare[lane] < (table[PULL * LANES + lane] == 1.0)):
             ended |= 1 << lane
             continue
         for j in range(size):
@@ -107,9 +108,9 @@ def simplex_block(
     memory, stride = pointer(work), lane_size(size)
     spare = shift(memory, width * stride)  # Evaluations that each lane may still make.
     owners, table = as_integers(shift(spare, LANES)), shift(spare, 2 * LANES)
-    trials, batch = shift(table, POINTS * LANES), runs.as_batch(options, lower, upper, tasks, counts, max_evals, stop)
+    batch = runs.as_batch(options, lower, upper, tasks, counts, max_evals, stop)
     for lane in range(LANES):
-        owners[lane], spare[lane] = _IDLE, 0.0
+        owners[lane], spare[lane] = _IDLE, -1.0
     busy, ended, shared = 0, -1, runs.objective_of(batch, first, size, memory)
     while not is_set(pointer(stop)):
         for lane in range(width if ended else 0):
@@ -128,11 +129,11 @@ def simplex_block(
                     simplex, limit, allowed = first_stage(objective, function, search)
                     if owners[lane] != _IDLE:
                         _leave(column, objective, simplex)
-                        owners[lane], spare[lane], busy = _IDLE, 0.0, busy - 1
+                        owners[lane], spare[lane], busy = _IDLE, -1.0, busy - 1
                     elif len(step) and simplex.free == size:
                         _enter(column, size, simplex, limit, allowed)
-                        # The usual search sees a simplex run away, and has enough left to repeat a reflection.
-                        owners[lane], spare[lane], busy = run, min(objective.budget[0] - 2, 200 * size**2), busy + 1
+                        # It is for the usual search to see a simplex run away or collapse.
+                        owners[lane], spare[lane], busy = run, min(objective.budget[0] - 1, 200 * size**2), busy + 1
                         break
                     status, value = finish(
                         objective, point, function, shift(pointer(resolution), run * (size + 1)), search
@@ -143,6 +144,6 @@ def simplex_block(
             return
         call(pointer(step), table, LANES, table, table)
         if size == 2:  # Unrolled.
-            ended = _try_each(shared, trials, shift(table, VERDICT * LANES), spare, 2, memory, stride)
+            ended = _try_each(shared, table, spare, 2, memory, stride)
         else:
-            ended = _try_each(shared, trials, shift(table, VERDICT * LANES), spare, size, memory, stride)
+            ended = _try_each(shared, table, spare, size, memory, stride)

@@ -200,14 +200,17 @@ def counted_loop(first: Lanes, end: Lanes, step: int, carried: list[Lanes], *, e
     carried[:] = merged
 
 
+def cpu_features() -> str:
+    """Those of the processor that Numba compiles for."""
+    features = numba.config.CPU_FEATURES
+    return llvmlite.binding.get_host_cpu_features().flatten() if features is None else features
+
+
 def register_width(builder: Any = None) -> int:
     """Doubles in one vector register of the processor that Numba compiles for. A GPU's thread has one."""
     if builder and on_gpu(builder):
         return 1
-    features = numba.config.CPU_FEATURES
-    if features is None:
-        features = llvmlite.binding.get_host_cpu_features().flatten()
-    present = features.split(",")
+    present = cpu_features().split(",")
     return 8 if "+avx512f" in present else 4 if "+avx" in present else 2
 
 

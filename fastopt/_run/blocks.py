@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import check_count
+from .._checks import check_count, check_flag
 
 Stop = NDArray[np.int64]  # The flag that kernels poll.
 
@@ -28,7 +28,7 @@ Worker = Callable[[Stop], AbstractContextManager[Callable[[int, int], Any]]]
 BRIEF = 0.1  # Seconds for which a caller can be kept from Ctrl-C.
 WORTH_A_BLOCK = 5e-3  # Seconds, by an estimate that for a cheap objective is ten times too long.
 NEVER = np.zeros(1, np.int64)  # A stop flag that nobody sets.
-_BLOCK_SECONDS = 0.02
+_BLOCK_SECONDS, _WORTH_THREADS = 0.02, 1.5e-3
 _GRACE_SECONDS = 0.5  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
 _BAR_AFTER = 2.0
 
@@ -39,9 +39,21 @@ def resolve_workers(workers: Any) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads_for(functions: list[Any], workers: int | None, evaluations: float, size: int) -> int:
+    """One, if more would not repay their start. No result depends on it."""
+    if workers is not None:
+        return resolve_workers(workers)
+    seconds = evaluations * (sum(max(each.seconds - 1e-6, 0.0) for each in functions if each) + 3e-8 + 5e-9 * size)
+    return (
+        resolve_workers(None)
+        if seconds > _WORTH_THREADS and all(each.suits_threads for each in functions if each)
+        else 1
+    )
+
+
 def check_progress(progress: Any) -> None:
-    if progress not in (None, True, False):
-        raise TypeError(f"progress must be True, False or None, not {progress!r}")
+    if progress is not None:
+        check_flag("progress", progress, or_none=True)
 
 
 def private_memory(size: int) -> NDArray[np.float64]:

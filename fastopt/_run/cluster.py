@@ -105,7 +105,8 @@ class Cluster:
                 # Each thread gets a second block in hand, which also finds any threads that are not yet known.
                 threads = max(least, len(seen))
                 while gaps and len(running) < 2 * threads:
-                    size = min(wanted, -(-left // (2 * threads)), _MOST_INPUT_BYTES // (input_bytes or 1) or 1)
+                    share = max(-(-left // (2 * threads)), wanted // 16)  # So that the threads finish together.
+                    size = min(wanted, share, _MOST_INPUT_BYTES // (input_bytes or 1) or 1)
                     gap, size = gaps.pop(), size + -size % grain
                     gaps += [gap[size:]] * (size < len(gap))
                     submit(gap[:size], not seen and len(running) < least)

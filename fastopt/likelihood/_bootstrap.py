@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_choice, check_number
 from .._kernels import task
-from .._kernels.status import Status
-from .._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn, warn_of_failures
+from .._replicates import ReplicateTable
+from .._report import frozen, warn, warn_of_failures
 from .._run.blocks import resolve_workers
 from .._run.cluster import Block, write_into
 from .._run.place import Place
@@ -42,7 +42,7 @@ def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> "
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(Tabular):
+class Bootstrap(ReplicateTable):
     """Arrays with an entry for each replicate. A failed one keeps its place, with NaN for its estimates."""
 
     _record: Record
@@ -59,19 +59,6 @@ class Bootstrap(Tabular):
     @property
     def params(self) -> dict[str, Floats]:
         return dict(zip(self._record.problem.names, self._estimates, strict=True))
-
-    @property
-    def success(self) -> NDArray[np.bool_]:
-        return succeeded(self.status)
-
-    @property
-    def counts(self) -> dict[Status, int]:
-        """How many replicates ended in each way."""
-        return count_statuses(self.status)
-
-    @property
-    def n_failed(self) -> int:
-        return len(self) - int(np.count_nonzero(self.success))
 
     @property
     def se(self) -> dict[str, float]:
@@ -103,27 +90,8 @@ class Bootstrap(Tabular):
         values, quantities = log_periods(self._record, value, at)
         return ReturnPeriod.of(values, self._intervals(quantities, level, method))
 
-    def to_frame(self) -> Any:
-        """A pandas data frame with a row for each replicate."""
-        import pandas
-
-        return pandas.DataFrame({**self.params, "status": self.status})
-
-    def __len__(self) -> int:
-        return len(self.status)
-
     def _report(self) -> Any:
-        names, (low, high) = self._record.problem.names, zip(*self.confint().values(), strict=True)
-        columns = {
-            "": names,
-            "estimate": self._original.estimates[0],
-            "se": self.se.values(),
-            "2.5%": low,
-            "97.5%": high,
-        }
-        kind = "resampled" if self.kind == "resample" else self.kind
-        notes = [f"{self.n_failed:,} failed, and are not in these figures"] * bool(self.n_failed)
-        return [f"{len(self):,} {kind} replicates: {describe_counts(self.counts)}", *notes], columns, []
+        return self._report_beside(self._original.estimates[0])
 
     def _rates(self, tasks: range) -> Any:
         record = self._record

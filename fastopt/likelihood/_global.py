@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._compile.wrappers import counted_pass
 from .._kernels import task
 from .._kernels.status import BAD_DATA
 from .._report import quietly
 from ..optimize.explore import anneal, ant_colony, find_optima, genetic
-from ..optimize.explore._driver import counted_pass
 from ._problem import Problem
 from ._solve import Batch, Solutions
 from ._surface import Surface

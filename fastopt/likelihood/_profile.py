@@ -10,7 +10,7 @@ import numpy as np
 
 from .._compile.cache import CompiledFunction, load_pointer
 from .._compile.likelihood import compile_function
-from .._compile.objective import Server, callback_memory
+from .._compile.server import Server, callback_memory
 from .._compile.whole_sample import set_up_differences
 from .._kernels import callback, differences, penalty, task
 from .._kernels.newton import FAR

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._compile.cache import CompiledFunction, load, load_pointer
-from .._compile.objective import Server, callback_memory
+from .._compile.server import Server, callback_memory
 from .._kernels import callback, task
 from .._kernels.maximum_likelihood import load_parts, pass_parts
 from .._run.blocks import private_memory, resolve_workers, run_interruptibly, run_tasks

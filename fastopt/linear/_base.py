@@ -9,7 +9,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import as_floats
+from .._checks import as_floats, check_flag
 from .._kernels.status import Status
 from .._report import warn
 from ._basis import Basis, Floats
@@ -56,8 +56,7 @@ class Estimator(BaseEstimator):
             X, y = validate_data(self, unmasked(X), unmasked(y), **options)
         if X.shape[1] > self._most_columns:
             raise ValueError(f"X has {X.shape[1]:,} columns, and {type(self).__name__} takes {self._most_columns:,}")
-        if not isinstance(getattr(self, "fit_intercept", True), bool | np.bool_):
-            raise TypeError(f"fit_intercept must be True or False, not {self.fit_intercept!r}")
+        check_flag("fit_intercept", getattr(self, "fit_intercept", True))
         weights = read_weights(np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight, len(y))
         data = Data(X, y, weights, tuple(getattr(self, "feature_names_in_", ())) or None, None)
         data.check_finite()

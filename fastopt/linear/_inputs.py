@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import as_floats, check_choice, check_count, check_finite, check_number
+from .._checks import as_floats, check_choice, check_count, check_finite, check_flag, check_number
 
 MAX_COLUMNS = 10**8
 MAX_ROWS = 2**31 - 1
@@ -113,9 +113,6 @@ def read_problem(
     binomial = check_choice("family", family, ("gaussian", "binomial")) == "binomial"
     if not 0.0 <= check_number("l1_ratio", l1_ratio) <= 1.0:
         raise ValueError(f"l1_ratio must be between 0 and 1, not {l1_ratio}")
-    for name, flag in (("standardize", standardize), ("fit_intercept", fit_intercept)):
-        if not isinstance(flag, bool | np.bool_):
-            raise TypeError(f"{name} must be True or False, not {flag!r}")
     classes = None
     if binomial:
         classes, y = _two_classes(y)
@@ -124,8 +121,8 @@ def read_problem(
     options = Options(
         binomial,
         float(l1_ratio),
-        bool(standardize),
-        bool(fit_intercept),
+        check_flag("standardize", standardize),
+        check_flag("fit_intercept", fit_intercept),
         *_read_groups(groups, penalty_factor, p),
         check_number("tol", tol, above=0.0),
         check_count("max_iter", max_iter),

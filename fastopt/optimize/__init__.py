@@ -6,7 +6,8 @@ from ._minimize import MinimizeResult, minimize
 from ._multistart import MultistartResult, multistart
 from ._optima import Optima
 from ._results import Runs
-from ._roots import RootResult, find_root
+from ._root_jobs import RootResult
+from ._roots import find_root
 from ._scalar import ScalarResult, minimize_scalar
 from ._scipy import scipy_method
 from .curves import Band, CurveBootstrap, CurveFit, curve_fit

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import as_floats, check_choice, check_count, check_number
+from .._checks import as_floats, check_choice, check_count, check_flag, check_number
 from .._compile.cache import load, rebind
 from .._compile.forms import Form
 from .._compile.objective import Binding, Floats, prepare_objective
@@ -25,7 +25,7 @@ from ._results import METHODS, Runs
 _MOST_COORDINATES = dict(zip(METHODS, (5000, 10**7, 10**7, 2000, 10**5, 1000), strict=True))
 _MOST_FOR_BFGS, _MOST_FOR_FALLBACK = 200, 50  # As the default method chooses.
 _SETTLED = bytes(set(Status) - {Status.STALLED, Status.MAX_EVALS})
-_MOST_ABREAST = 7  # Coordinates. A step in a lane moves every vertex.
+MOST_ABREAST = 7  # Coordinates. A step in a lane moves every vertex.
 _NO_TASKS, _NO_STEP = np.zeros(0, np.int64), np.zeros(0)
 
 
@@ -55,10 +55,10 @@ class Search:
     ) -> None:
         self.size = size = lower.shape[-1]
         self.lower, self.upper = lower.reshape(-1, size), upper.reshape(-1, size)
-        if maximize not in (True, False):
-            raise TypeError(f"maximize must be True or False, not {maximize!r}")
+        maximize = check_flag("maximize", maximize)
         self.sign, self.jac, self.hess = -1.0 if maximize else 1.0, None if jac is False else jac, hess
         self.functions: list[Any] = []  # Of fun, jac and hess: each an objective, or None.
+        self.is_batch = False
         self.card: Any = None  # A GPU, for starts that share their bounds and arguments.
         self.watch: Callable[[NDArray[np.int64], NDArray[np.int64]], None] | None = None
         self.usual_budget, self.first_share = 1000 * size * (size + 8), 0.25 if max_evals is None else 1.0
@@ -236,7 +236,7 @@ class Search:
             run_slices(on_card, count, self.card.block_size(needed, 2 * size + 6), workers, progress, "starts")
             return Runs(*results, np.full(count, number, np.int8))
         if simplex:
-            is_abreast = self.is_batch and self.compiled and 1 < size <= _MOST_ABREAST and len(self.lower) == 1
+            is_abreast = self.is_batch and self.compiled and 1 < size <= MOST_ABREAST and len(self.lower) == 1
             step = compile_step(size).handle if is_abreast else _NO_STEP
             kernel, needed = (
                 functools.partial(load(abreast.simplex_block), step),

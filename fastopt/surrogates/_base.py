@@ -17,10 +17,11 @@ from .._compile.forms import Form
 from .._compile.graph import PARAMETERS, Graph
 from .._compile.hoisting import Layout, sample_sum
 from .._compile.objective import Floats, Prepared
+from .._compile.wrappers import counted_pass
 from .._kernels.pointers import padded
+from .._run.blocks import threads_for
 from ..linear._base import Estimator
 from ..optimize._valleys import Valleys
-from ..optimize.explore._driver import counted_pass, threads_for
 
 _MOST_FOR_HULL = 4
 

@@ -13,8 +13,7 @@ from .._compile.cache import load, load_pointer
 from .._compile.likelihood import compile_transform
 from .._compile.objective import Floats, Prepared
 from .._kernels import local_polynomial as local
-from .._run.blocks import private_memory, run_tasks
-from ..optimize.explore._driver import threads_for
+from .._run.blocks import private_memory, run_tasks, threads_for
 from ._base import Surrogate
 
 _MOST_TERMS, _MOST_SCORED = 500, 1000

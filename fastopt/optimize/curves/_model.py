@@ -16,7 +16,8 @@ from ..._compile.emit import Program, compile_program
 from ..._compile.formula import Formula, remembered, trace
 from ..._compile.graph import Graph
 from ..._compile.hoisting import Layout, sample_sum
-from ..._compile.objective import Floats, Server, callback_memory
+from ..._compile.objective import Floats, check_jit
+from ..._compile.server import Server, callback_memory
 from ..._kernels import callback
 from ..._kernels.curves import fit, state
 from ..._kernels.pointers import padded
@@ -95,8 +96,7 @@ class Model:
 
     def traced(self, x: Predictors, point: Floats, jit: bool | None, batch: bool) -> "Model":
         """With a formula, if ``f`` has one that agrees with it at ``point``."""
-        if jit not in (None, True, False):
-            raise ValueError(f"jit must be True, False or None, not {jit!r}")
+        check_jit(jit)
         if jit is False:
             return self
         function: Any = getattr(self.function, "py_func", self.function)

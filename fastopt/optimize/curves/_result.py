@@ -150,7 +150,7 @@ class CurveFit(Tabular):
             return super().to_frame()
         import pandas
 
-        columns = self.params | {f"se({name})": se for name, se in self.se.items()}
+        columns = self.params | {f"se.{name}": se for name, se in self.se.items()}
         extras = {"rss": self.rss, "n": self.n, "status": self.status}
         columns |= {f"fit.{name}" if name in columns else name: values for name, values in extras.items()}
         return pandas.DataFrame({name: values.ravel() for name, values in columns.items()})

@@ -1,18 +1,17 @@
 """What the global methods share: the box, the budget, independent chains, and the polish."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..._checks import as_floats, check_bounds, check_count, check_finite, check_number
-from ..._compile.cache import CompiledFunction, load_pointer
-from ..._compile.objective import Floats, Objective, Prepared
-from ..._kernels.explore import blocks, state
+from ..._checks import as_floats, check_bounds, check_count, check_finite, check_flag, check_number
+from ..._compile.objective import Floats
+from ..._compile.wrappers import Recorder
+from ..._kernels.explore import state
 from ..._kernels.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
 from ..._report import frozen, warn
-from ..._run.blocks import resolve_workers
+from ..._run.blocks import resolve_workers, threads_for
 from ..._run.place import Place
 from ..._run.seeds import philox_key, resolve_seed
 from .._multistart import best_run
@@ -24,39 +23,6 @@ MAX_COORDINATES = 10_000
 _MOST_VALUES = 10**8  # Chains times members times coordinates.
 _CHAINS = 4
 _POLISH = 0.2  # Its share of the budget.
-_WORTH_THREADS = 1.5e-3  # Seconds.
-
-
-class Recorder:
-    """Stands in for an objective, and remembers the lowest point that any solver has shown it."""
-
-    def __init__(self, objective: Objective, size: int) -> None:
-        self._objective, self._size, self.function = objective, size, load_pointer(blocks.recording)
-        self.compiled, self.suits_threads, self.seconds = objective.compiled, objective.suits_threads, objective.seconds
-        self.records: list[Floats] = []
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Recorder, (self._objective, self._size)
-
-    def open(self) -> tuple[Floats, Callable[[], Any]]:
-        memory, (context, close) = np.zeros(blocks.LOWEST_POINT + 2 * self._size + 8), self._objective.open()
-        self._objective.function.bind(context, memory)
-        memory[blocks.COUNT], memory[blocks.LOWEST] = self._size, np.inf
-        self.records.append(memory[blocks.LOWEST :][: 1 + self._size])
-        return memory, lambda context=context: close and close()
-
-    @property
-    def lowest(self) -> Floats:
-        """The value, then the point."""
-        return min(self.records, key=lambda record: record.tolist())
-
-
-def counted_pass(function: CompiledFunction, sample: Floats, count: int, seconds: float) -> Prepared:
-    """A pass over a ``sample`` of that length, as an objective."""
-    memory = np.zeros(blocks.COUNT + 1)
-    function.bind(sample, memory)
-    memory[blocks.COUNT] = count
-    return Prepared(load_pointer(blocks.with_count), lambda: (memory, sample)[0], seconds)  # It keeps the sample alive.
 
 
 def read_box(bounds: Any) -> tuple[Floats, Floats]:
@@ -73,18 +39,6 @@ def read_box(bounds: Any) -> tuple[Floats, Floats]:
 def trial_points(lower: Floats, upper: Floats) -> Floats:
     """Where a compiled function is compared with Python."""
     return lower + (upper - lower) * (np.arange(1, 5 * len(lower) + 1).reshape(5, -1) * 0.6180339887498949 % 1.0)
-
-
-def threads_for(functions: list[Any], workers: int | None, evaluations: float, size: int) -> int:
-    """One, if more would not repay their start. No result depends on it."""
-    if workers is not None:
-        return resolve_workers(workers)
-    seconds = evaluations * (sum(max(each.seconds - 1e-6, 0.0) for each in functions if each) + 3e-8 + 5e-9 * size)
-    return (
-        resolve_workers(None)
-        if seconds > _WORTH_THREADS and all(each.suits_threads for each in functions if each)
-        else 1
-    )
 
 
 class Exploration:
@@ -107,8 +61,7 @@ class Exploration:
         device: Any = None,
     ) -> None:
         self.place = Place.read(workers, progress, executor, device)
-        if maximize not in (True, False):
-            raise TypeError(f"maximize must be True or False, not {maximize!r}")
+        maximize = check_flag("maximize", maximize)
         self.name, self.seed, self.sign = name, resolve_seed(seed), -1.0 if maximize else 1.0
         self.workers = None if workers is None else self.place.workers
         self.chains = _CHAINS if chains is None else check_count("chains", chains, most=10**5)

@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 
 from ..._checks import check_count
 from ..._compile.objective import Floats
+from ..._compile.wrappers import Recorder
 from ..._kernels.explore.blocks import SHARES
 from ..._kernels.status import UNBOUNDED
 from ..._report import warn
-from ..._run.blocks import Bar, check_progress, resolve_workers
+from ..._run.blocks import Bar, check_progress, resolve_workers, threads_for
 from ..._run.seeds import resolve_seed
 from .._optima import Optima, group_runs, list_optima
 from .._results import Runs
 from .._search import Search
 from .._valleys import Valleys, better_neighbours
-from ._driver import Recorder, read_box, threads_for, trial_points
+from ._driver import read_box, trial_points
 
 _FIRST_ROUND, _LARGEST_ROUND, _LARGEST_IN_MANY_DIMENSIONS = 64, 1 << 13, 1 << 11
-_GROWTH, _MOST_COST = 2, 8.0  # Of a round; and the evaluations that are set aside for one of its samples.
 _MOST_COORDINATES = 1000
 _NEIGHBOURS = 3
 _MOST_PARENTS = 4096  # The best optima, which take part in each round.
@@ -74,12 +74,11 @@ class Survey:
 
     def run(self, progress: bool | None) -> Optima:
         count, largest = _FIRST_ROUND, _LARGEST_ROUND if self.search.size <= 6 else _LARGEST_IN_MANY_DIMENSIONS
-        cost = _MOST_COST
+        useless = 12 * self.search.size + 40 + max(0.02 * self.budget, min(0.15 * self.budget, 600))
         with Bar(self.budget, "evaluations", progress) as bar:
-            while self.left > (12 * self.search.size + 40 + 0.02 * self.budget if self.unexplored else 0):
-                count, before = max(min(count, int(self.left / cost)), 1), self.left
-                self._round(count)
-                cost, count = min(1.5 * (before - self.left) / count, _MOST_COST), min(_GROWTH * count, largest)
+            while self.left > (useless if self.unexplored else 0):
+                self._round(max(min(count, self.left // 8), 1))
+                count = min(2 * count, largest)
                 bar.show(self.budget - self.left)
         spare = self.left + int(_FOR_MERGING * self.budget)
         lost, sampled = np.array(self.unexplored).T
