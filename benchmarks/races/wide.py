@@ -8,7 +8,8 @@ from ..suite.calls import CALLS
 from ..suite.every_call import megabytes
 from .timing import header, row
 
-SEARCHES = re.compile("minimize |scipy|classify|anneal|genetic|ant_|find_optima|.*system")  # Their size is a dimension.
+# The size of a search is a dimension, and kriging is cubic. Their own races go further.
+NOT_LINEAR = re.compile("minimize |scipy|classify|anneal|genetic|ant_|find_optima|.*system|Kriging")
 
 
 def seconds(jobs):
@@ -43,7 +44,7 @@ def race():
 def growth():
     header("call", "ten times the large size", "time grows by", "memory grows by", "MB", "times as fast as the peer")
     for name, (make, (_, large)) in chosen().items():
-        if not SEARCHES.match(name):
+        if not NOT_LINEAR.match(name):
             usual, (ours, *peers) = make(large)[0], make(10 * large)
             before, *others = seconds([usual, *make(large)[1:]])
             after, *others = seconds([ours, *(peer for peer, time in zip(peers, others, strict=True) if time < 0.2)])

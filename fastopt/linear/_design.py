@@ -92,8 +92,8 @@ def tall_design(
     with np.errstate(all="ignore"):
         gram = None
         if rows is None and data.weights is None and X.dtype == np.float64 and (X.flags.forc and X.flags.aligned):
-            gram, (means, pulls) = (X.T @ X) / len(y), (weights @ X, (y * roots) @ X)
-            origin = np.zeros(p)
+            gram, origin, pair = (X.T @ X) / len(y), np.zeros(p), np.array([weights, y * roots])
+            means, pulls = pair @ X if X.flags.c_contiguous else (row @ X for row in pair)  # Whichever is quicker.
         if gram is None or not np.all(means**2 <= 0.999 * gram.diagonal()):
             # Centred a chunk at a time, on an origin within a few deviations of the mean.
             origin = _part(X, rows, slice(None, None, max(len(y) // 256, 1)), slice(None)).mean(axis=0, dtype=float)

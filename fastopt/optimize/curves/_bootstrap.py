@@ -13,7 +13,7 @@ from ..._run.blocks import Stop, check_progress, resolve_workers, run_tasks
 from ..._run.seeds import resolve_seed
 from ._result import Band, CurveFit
 
-_BLOCK_VALUES = 1 << 15
+_BLOCK_VALUES, _BAND_VALUES = 1 << 15, 1 << 20
 
 
 def run_bootstrap(
@@ -67,5 +67,10 @@ class CurveBootstrap(Replicates):
     def band(self, x: Any = None, *, level: float = 0.95) -> Band:
         """Pointwise percentiles of the refitted curves."""
         predictors, shape = self._fit._read(x)
-        low, high = percentiles(self._fit._model.values(predictors, self._estimates[self.success])[0], level)
+        points, parts = self._estimates[self.success], [predictors]
+        if predictors.width and predictors.n:  # All the curves at once could be far larger than the band.
+            columns, step = predictors.rows.reshape(predictors.width, -1), max(_BAND_VALUES // len(self), 8)
+            pieces = (columns[:, first : first + step] for first in range(0, predictors.n, step))
+            parts = [predictors._replace(rows=piece.flatten()[None], n=piece.shape[1]) for piece in pieces]
+        low, high = np.hstack([percentiles(self._fit._model.values(part, points)[0], level) for part in parts])
         return Band(self._fit.predict(x), low.reshape(shape)[()], high.reshape(shape)[()])
