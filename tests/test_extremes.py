@@ -226,7 +226,7 @@ def test_blocks():
     assert (len(maxima), maxima[2020], maxima[1995]) == (30, DAILY["2020"].max(), DAILY["1995"].max())
     assert extremes.block_maxima(data, coverage=0.5).isna().sum() == 1
     assert extremes.block_maxima(DAILY, first_month=10, tail="lower")[1995] == DAILY["1994-10":"1995-09"].min()
-    pd.testing.assert_series_equal(extremes.block_maxima(DAILY, "month"), DAILY.resample("MS").max(), check_index=False)
+    assert extremes.block_maxima(DAILY, "month").to_dict() == DAILY.resample("MS").max().to_dict()
     weekdays = DAILY[DAILY.index.day_of_week < 5].tz_localize("Asia/Tokyo")
     assert extremes.obs_per_year(weekdays) == pytest.approx(261, abs=0.2)
     assert extremes.block_maxima(weekdays.to_frame()).notna().all(axis=None)
