@@ -18,9 +18,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cloudpickle
-import numpy as np
 from numpy.typing import NDArray
 
+from .allocator import keep_freed_memory, release_freed_memory
 from .blocks import BRIEF, Bar
 
 Block = Sequence[Any]  # Arrays with a row for each task, and after the named ones anything else.
@@ -32,7 +32,6 @@ _BLOCKS_A_SECOND = 100  # From all workers together, which one scheduler handles
 _MOST_INPUT_BYTES = 1 << 23
 _SMALL_BYTES = 1 << 14  # A job this small costs less to send with every block than to ask for.
 _JOBS_KEPT, _KEPT_SECONDS = 2, 10.0
-_LARGE_BLOCK = 30 << 20
 
 
 def write_into(*outputs: NDArray[Any]) -> Keep:
@@ -160,9 +159,6 @@ class _Parcel:
     def open(self) -> Any:
         with self._lock:
             if self._job is None:
-                # Until it has freed one large block, glibc hands all such memory back to the system, and a worker
-                # then spends a quarter of its time in page faults.
-                np.empty(_LARGE_BLOCK, np.uint8)
                 self._job = cloudpickle.loads(self.pickled)
             return self._job
 
@@ -187,6 +183,7 @@ def _answer(tasks: range, given: Any, token: str, parcel: _Parcel | None) -> _An
     if parcel is None:
         return None
     try:
+        keep_freed_memory()
         job, began = parcel.open(), time.perf_counter()
         pieces = job(tasks, given)
         return _Answer(pieces, time.perf_counter() - began, (_process, os.getpid(), threading.get_ident()))
@@ -198,11 +195,17 @@ def _keep_a_while(token: str, parcel: _Parcel) -> None:
     """No worker is told that a job has ended."""
     with _keeping:
         _forget(token)
-        _parcels[token], parcel.expiry = parcel, threading.Timer(_KEPT_SECONDS, _forget, (token,))
+        _parcels[token], parcel.expiry = parcel, threading.Timer(_KEPT_SECONDS, _expire, (token,))
         parcel.expiry.daemon = True
         parcel.expiry.start()
         for older in list(_parcels)[:-_JOBS_KEPT]:
             _forget(older)
+
+
+def _expire(token: str) -> None:
+    _forget(token)
+    if not _parcels:
+        release_freed_memory()
 
 
 def _forget(token: str) -> None:
