@@ -253,7 +253,9 @@ class Search:
             return Binding(functools.partial(kernel, *arguments), own, *self.functions)
 
         seconds = sum(function.seconds for function in self.functions if function)
-        brief = not self.compiled or (seconds + 1e-9 * size * size) * budget < BRIEF
+        # One evaluation is a poor guide to the rest, so a user's batch goes to threads, where Ctrl-C is always heard.
+        is_inner = count == 1 or (workers == 1 and progress is False)
+        brief = not self.compiled or (is_inner and (seconds + 1e-9 * size * size) * budget < BRIEF)
         least = 1 + int(WORTH_A_BLOCK / (4 * (size + 3) ** 2 * (seconds + 1e-7))) * self.compiled * brief
         run_tasks(worker, count, workers=workers, progress=progress, unit="starts", interruptible=brief, least=least)
         return Runs(*results, np.full(count, number, np.int8))

@@ -79,5 +79,5 @@ class Valleys:
             )
 
         seconds = self.objective.seconds
-        least = 1 + int(WORTH_A_BLOCK / (2 * seconds + 1e-6)) * self.objective.compiled
+        least = 1 + int(WORTH_A_BLOCK / (2 * seconds + 1e-6)) * self.objective.compiled * (workers == 1)
         run_tasks(worker, count, workers=workers, interruptible=15 * seconds < BRIEF, least=least)
