@@ -75,7 +75,7 @@ def _by_calendar(data: Any, values: Any, months: int, first_month: int, coverage
     expected = (days[1:] - days[:-1]) / _DAYS_A_YEAR * yearly_count(dates)
     maxima = np.full((len(expected), *values.shape[1:]), np.nan)
     maxima[found] = sign * _maxima(values, cuts[:-1][found], coverage * expected[found].round())
-    years = (edges[1:] - 1).astype("M8[Y]").astype(np.int64) + 1970
+    years = (edges[1:] - np.timedelta64(1, "M")).astype("M8[Y]").astype(np.int64) + 1970
     index = pandas.Index(years, name="year") if months == 12 else pandas.DatetimeIndex(edges[:-1].astype("M8[s]"))
     return (
         pandas.DataFrame(maxima, index, data.columns)
