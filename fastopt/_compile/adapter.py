@@ -112,7 +112,7 @@ def _unchanged(start: Pointer) -> Pointer:
     return start
 
 
-def _hold(memory: Vector, args: Any) -> None:
+def hold_arguments(memory: Vector, args: Any) -> None:
     deposit(pointer(memory), args)
 
 
@@ -140,7 +140,7 @@ def compile_adapter(dispatcher: Any, args_type: Any, form: Form) -> CompiledFunc
 def holders(args_type: Any) -> tuple[Any, Any]:
     """Functions that put arguments in a context, and that let go of them."""
     release = rebind(_release, f"release_{next(_numbers)}", _read_args=reader(args_type, take=True))
-    return numba.njit(_hold), numba.njit(release)
+    return numba.njit(hold_arguments), numba.njit(release)
 
 
 def doubles_needed(value: Any) -> int:

@@ -17,7 +17,8 @@ from numba.extending import is_jitted, overload
 
 from .._kernels import pointers
 from .._kernels.jit import INLINED, Pointer, out_of_line
-from .._kernels.pointers import IDENTITY, deposit, pointer
+from .._kernels.pointers import IDENTITY
+from .adapter import hold_arguments
 from .cache import CompiledFunction, load, rebind
 from .freeze import names_read
 
@@ -59,14 +60,10 @@ def _chosen(handle: Pointer, x: Pointer, n: int, context: Pointer, out: Pointer)
     return _otherwise(handle, x, n, context, out)
 
 
-def _hold(memory: Any, args: Any) -> None:
-    deposit(pointer(memory), args)
-
-
 @functools.cache
 def holder() -> Any:
     """A kernel that puts a function's further arguments in its context."""
-    return cuda.jit(_hold)
+    return cuda.jit(hold_arguments)
 
 
 def _device_function(function: Callable[..., Any], inlined: bool = False) -> Any:

@@ -17,7 +17,7 @@ from .._kernels.pointers import BOUND_SIZE
 from .._report import CompilationWarning, warn
 from .adapter import compile_adapter, doubles_needed, holders
 from .cache import CompiledFunction, load_pointer
-from .forms import VECTOR, Form
+from .forms import Form
 from .freeze import jit_as_it_stands
 from .server import Server, callback_memory
 
@@ -49,10 +49,11 @@ class PythonObjective:
         if form.is_plain:
             return memory, Server(fun, args, memory, form).__exit__
         out, slots = memory[callback.POINT + form.size :], memory.data
-        is_simple, shape = form.kind == VECTOR and form[4:] == (False, 1.0, False), (len(out),)
+        shape = out.shape
+        is_gradient_or_system = form == Form(form.name, form.size, shape=shape)
 
         def call(point: Floats) -> float:
-            if is_simple and form.shape == shape:  # A gradient or a system.
+            if is_gradient_or_system:
                 result = fun(point, *args)
                 if type(result) is not np.ndarray or result.shape != shape or result.dtype is not out.dtype:
                     return form.unpack(result, out)

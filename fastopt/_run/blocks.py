@@ -52,8 +52,7 @@ def threads_for(functions: list[Any], workers: int | None, evaluations: float, s
 
 
 def check_progress(progress: Any) -> None:
-    if progress is not None:
-        check_flag("progress", progress, or_none=True)
+    check_flag("progress", progress, or_none=True)
 
 
 def private_memory(size: int) -> NDArray[np.float64]:

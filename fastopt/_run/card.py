@@ -14,6 +14,7 @@ from .._compile.cache import CompiledFunction, load
 from .._compile.device import device_kernel, holder
 from .._compile.objective import Binding, CompiledObjective
 from .._kernels.pointers import BOUND_SIZE, HANDLE_SIZE
+from .blocks import NEVER
 
 STREAMS = 8  # Host threads, so that one block's results are unpacked while the card runs others.
 _THREADS_IN_GROUP = 128
@@ -97,7 +98,7 @@ class Card:
             stream.synchronize()
             if not finished.all():  # The CPU can say what was raised.
                 task = int(finished.argmin())
-                load(entry)(*arguments, *map(np.zeros, workspaces), np.zeros(1, np.int64), task, task + 1)
+                load(entry)(*arguments, *map(np.zeros, workspaces), NEVER, task, task + 1)
                 raise RuntimeError("the function raised an exception on the GPU, though not on the CPU")
             for value, copy in zip(arguments, sent, strict=True):
                 if any(value is each for each in results):

@@ -4,11 +4,9 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from .._checks import check_choice
 from .blas import single_threaded_blas
-from .blocks import check_progress, resolve_workers, run_each
+from .blocks import NEVER, check_progress, resolve_workers, run_each
 from .cluster import Block, Cluster, Keep, Piece
 
 if TYPE_CHECKING:
@@ -53,7 +51,7 @@ class Place(NamedTuple):
 
         def remote(tasks: range, _: None) -> list[Piece]:
             with single_threaded_blas():
-                return [(range(number, number + 1), task(number, np.zeros(1, np.int64))) for number in tasks]
+                return [(range(number, number + 1), task(number, NEVER)) for number in tasks]
 
         if self.cluster:
             self.cluster.run(remote, count, keep, names=names, unit=unit, **self.options)

@@ -139,7 +139,7 @@ def choose_threshold(
     replicates, seed = check_count("replicates", replicates, least=2, most=10**6), resolve_seed(seed)
 
     problem = plain_problem(GPD)
-    problem.kernel, problem.functions  # noqa: B018 (Compiled here, where Ctrl-C is heard.)
+    problem.compile()
 
     def discrepancy(i: int, stop: Any) -> tuple[float, float]:
         excesses, rng = values[-counts[i] :] - levels[i], np.random.default_rng([seed, i])

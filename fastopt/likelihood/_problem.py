@@ -197,6 +197,10 @@ class Problem:
     def single_settings(self) -> NDArray[np.int64]:
         return self.settings(polish=2)
 
+    def compile(self) -> None:
+        """Now, on the calling thread, where Ctrl-C is heard."""
+        self.kernel, self.functions  # noqa: B018
+
     def set_up(self, sample: NDArray[np.float64]) -> NDArray[np.float64]:
         """Make zeroed memory ready to hold samples."""
         if self.family.whole_sample:

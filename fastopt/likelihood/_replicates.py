@@ -9,7 +9,7 @@ import numpy as np
 from .._checks import check_count
 from .._kernels import task
 from .._kernels.status import BAD_DATA, BOUNDARY, CONVERGED
-from .._run.blocks import run_interruptibly, run_tasks
+from .._run.blocks import NEVER, run_interruptibly, run_tasks
 from .._run.cluster import Block, Keep, Piece
 from .._run.place import Place
 from .._run.seeds import philox_key, resolve_seed
@@ -60,13 +60,13 @@ def in_blocks(work: Work, run: Run, n: int, unit: str, grain: int | None = None,
     if place.cluster:
 
         def remote(tasks: range, given: list[Any]) -> list[Piece]:
-            solvers = [Solver(problem, np.zeros(1, np.int64)) for problem in problems]
+            solvers = [Solver(problem, NEVER) for problem in problems]
             return [(piece, job(piece, own, *solvers)) for piece, own in zip(pieces(tasks), given, strict=True)]
 
         options = dict(names=names, unit=unit, grain=grain or 1, input_bytes=8 * sent, **place.options)
         return place.cluster.run(remote, run.count, keep, inputs=lambda tasks: [*map(read, pieces(tasks))], **options)
     for problem in problems if place.is_local else ():
-        problem.kernel, problem.functions  # noqa: B018 (Compiled here, where Ctrl-C is heard.)
+        problem.compile()
 
     @contextmanager
     def worker(stop: Any) -> Iterator[Callable[[int, int], None]]:

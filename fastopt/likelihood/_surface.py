@@ -91,14 +91,14 @@ class Surface:
         run = functools.partial(
             general_kernel(), functions, problem.table, settings, self.batch.columns, offsets, NO_GUESS
         )
-        brief, zero = not problem.family.whole_sample, _NO_KEY  # A long sample's passes are made from Python.
+        brief = not problem.family.whole_sample  # A long sample's passes are made from Python.
 
         def descend(start: Floats) -> Solutions:
             rows, status = np.empty((1, task.ESTIMATES + size * (2 + size))), np.zeros(1, np.int8)
             rows[0, : task.RIVALS] = self.frame
             guess = np.ascontiguousarray(start)[None]
             run_interruptibly(
-                lambda stop: run(guess, zero, zero, 0, rows, status, context, work, stop, 0, 1), brief=brief
+                lambda stop: run(guess, _NO_KEY, _NO_KEY, 0, rows, status, context, work, stop, 0, 1), brief=brief
             )
             return Solutions(problem, rows, status, self.batch)
 

@@ -44,7 +44,7 @@ def _by_passes(problem: Convex, pilot: Solution, ratio: float) -> Solution | Non
         user, last_scale = to_user @ coefficients, options[state.SCALE]
         np.matmul(X, user[1:], out=predictor)
         predictor += user[0]
-        kernel(options, n, table, 0.0, True)
+        kernel(options, n, table)
         unit = options[state.SCALE] if problem.loss == state.HUBER else 1.0
         gradient = np.append(slopes.sum(), slopes @ X) @ to_user + unit * (penalty @ coefficients)
         if step is not None and (along := step @ (change := gradient - before)) > 0.0:

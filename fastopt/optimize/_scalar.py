@@ -70,10 +70,19 @@ def minimize_scalar(
 
 
 def _search(
-    fun: Any, batch: Batch, low: Any, high: Any, start: Any, bad: Any, options: Any, *running: Any
+    fun: Any,
+    batch: Batch,
+    low: Any,
+    high: Any,
+    start: Any,
+    bad: Any,
+    options: Any,
+    jit: Any,
+    workers: Any,
+    progress: Any,
 ) -> ScalarResult:
     """``bad`` marks the tasks whose bounds and start are only placeholders, if there are any."""
-    (jit, workers, progress), search = running, Search("coordinate", low[:, None], high[:, None], **options)
+    search = Search("coordinate", low[:, None], high[:, None], **options)
     points = start[:, None].copy()
     search.prepare(fun, batch.args, points, jit, batch=bool(batch.shape), kind=NUMBER, batched=batch.batched)
     threads = search.threads(resolve_workers(workers), bool(workers)) if batch.count > 1 else 1

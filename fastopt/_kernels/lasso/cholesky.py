@@ -7,8 +7,7 @@ import math
 
 from ..jit import Pointer, inline, kernel
 from ..pointers import shift
-from ..vectors import dot, four_dots
-from .columns import add_multiple
+from ..vectors import add_multiple, dot, four_dots
 
 BLOCK = 4  # Rows appended for one reading of the factor and of the active columns.
 
@@ -72,4 +71,4 @@ def solve(factor: Pointer, size: int, vector: Pointer) -> None:
         i = size - 1 - back
         entries = row(factor, i)
         vector[i] *= 1.0 / entries[i]
-        add_multiple(-vector[i], entries, vector, i)
+        add_multiple(vector, -vector[i], entries, i)

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from ..jit import EPSILON, Bool, Int, IntPointer, IntVector, Matrix, Pointer, ReadVector, Vector, inline, summing
 from ..pointers import pointer, shift
-from ..vectors import dot, four_dots
+from ..vectors import add_multiple, dot, four_dots
 
 RowIndices = Annotated[Any, types.int32[::1]]
 
@@ -25,12 +25,6 @@ class Columns(NamedTuple):
     rows: IntPointer
     starts: IntPointer
     sparse: bool
-
-
-@summing
-def add_multiple(factor: float, source: Pointer, target: Pointer, count: int) -> None:
-    for i in range(count):
-        target[i] += factor * source[i]
 
 
 @inline
@@ -92,7 +86,7 @@ def add_column(z: Columns, j: int, factor: float, target: Pointer) -> None:
         for i in range(z.starts[j], z.starts[j + 1]):
             target[z.rows[i]] += factor * z.values[i]
     else:
-        add_multiple(factor, shift(z.values, z.starts[j]), target, length(z, j))
+        add_multiple(target, factor, shift(z.values, z.starts[j]), length(z, j))
 
 
 @summing

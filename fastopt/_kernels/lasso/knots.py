@@ -10,9 +10,10 @@ import numpy as np
 
 from ..jit import Bool, Float, Int, IntVector, Matrix, Vector
 from ..pointers import is_set, pointer
+from ..vectors import add_multiple
 from . import cholesky
 from .active_set import grow_factor, shrink_factor
-from .columns import add_column, add_multiple, column_dot
+from .columns import add_column, column_dot
 from .descent import duality_gap
 from .screening import screen
 from .state import FACTORED, NULL_LOSS, ROUNDING, WORKING, Memory, place, set_loss
@@ -94,7 +95,7 @@ def follow_knots(
                 if closing > 1e-12 * s.l1[j] and max(alpha - abs(final_pull) / closing, 0.0) < fall:
                     fall, event, leaves = max(alpha - abs(final_pull) / closing, 0.0), j, False
 
-        add_multiple(-fall, rates, s.pull, size)
+        add_multiple(s.pull, -fall, rates, size)
         for i in range(active):
             s.coef[s.factored[i]] += fall * s.step[i]
         progress[2], alpha = fall > 1e-13 * alpha, alpha - fall

@@ -8,8 +8,7 @@ import math
 
 from ..jit import Pointer, kernel, out_of_line, summing
 from ..pointers import shift
-from ..vectors import dot
-from .columns import add_multiple
+from ..vectors import add_multiple, dot
 from .state import ANCHORS, ROUNDING, WORKING, State, has_groups, is_active, look_ahead, norm, update_pull
 
 FREE_ONLY = 1e290  # Stands for an infinite penalty, which leaves only the unpenalised columns.
@@ -37,8 +36,8 @@ def _anchor(s: State, residual: Pointer) -> None:
         vector, products = shift(s.anchors, k * s.stride), shift(s.anchor_pulls, k * s.width)
         for newer in range(k):
             overlap = dot(vector, shift(s.anchors, newer * s.stride), s.n)
-            add_multiple(-overlap, shift(s.anchors, newer * s.stride), vector, s.n)
-            add_multiple(-overlap, shift(s.anchor_pulls, newer * s.width), products, columns)
+            add_multiple(vector, -overlap, shift(s.anchors, newer * s.stride), s.n)
+            add_multiple(products, -overlap, shift(s.anchor_pulls, newer * s.width), columns)
         size = math.sqrt(dot(vector, vector, s.n))
         unit = 1.0 / size if size > (1e-3 if k else 0.0) else 0.0  # A near copy would magnify rounding.
         _scaled_copy(unit, vector, vector, s.n)
@@ -75,8 +74,8 @@ def screen(s: State, alpha: float, next_alpha: float, slack: float) -> int:
     _scaled_copy(0.0, s.anchor_pulls, estimate, s.first[s.groups])
     for k in range(ANCHORS):
         overlap = dot(rest, shift(s.anchors, k * s.stride), s.n)
-        add_multiple(-overlap, shift(s.anchors, k * s.stride), rest, s.n)
-        add_multiple(overlap, shift(s.anchor_pulls, k * s.width), estimate, s.first[s.groups])
+        add_multiple(rest, -overlap, shift(s.anchors, k * s.stride), s.n)
+        add_multiple(estimate, overlap, shift(s.anchor_pulls, k * s.width), s.first[s.groups])
     remainder = math.sqrt(dot(rest, rest, s.n)) + 1e-3 * math.sqrt(dot(residual, residual, s.n))
     strong = min(max(2.0 * next_alpha - alpha, 0.5 * next_alpha), alpha)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import ldl
-from ..jit import Float, Int, IntVector, Matrix, Pointer, ReadMatrix, ReadVector, Statuses, Vector, Word, inline
+from ..jit import Int, IntVector, Matrix, Pointer, ReadMatrix, ReadVector, Statuses, Vector, Word, inline
 from ..philox import fill_uniform
 from ..pointers import as_integers, is_set, padded, pointer, shift
 from ..status import BAD_DATA
@@ -79,10 +79,10 @@ def resample_block(
     options[SCALE] = scale
 
 
-def rescale_and_sum(options: Vector, n: Int, table: Matrix, softness: Float, rescales: Int) -> float:
+def rescale_and_sum(options: Vector, n: Int, table: Matrix) -> float:
     """For predictions that the caller has made from the whole of X."""
     data = pointer(table)
     model = Model(pointer(options), 0, n, data, data, data, data, data, as_integers(data))
-    if rescales and options[LOSS] == HUBER:
+    if options[LOSS] == HUBER:
         update_scale(model)
-    return losses(model, softness)
+    return losses(model, 0.0)
