@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._checks import as_floats, check_count, check_finite
-from .._kernels import task
 from .._report import Band, Tabular, frozen, quietly
 from .._run.blocks import check_progress, resolve_workers, run_each
 from .._run.seeds import resolve_seed
@@ -26,7 +25,7 @@ _FEWEST_BY_DEFAULT = 30
 _MOST_THRESHOLDS = 10_000
 _SHARES = np.r_[np.linspace(0.0, 0.95, 20), 0.96, 0.97, 0.98, 0.99, 0.993, 0.995, 0.998, 0.999]
 _PROBABILITIES = np.arange(1, 501) / 501
-_BLOCK_VALUES, _PILOT = 1 << 18, 8
+_BLOCK_VALUES = 1 << 18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,12 +157,12 @@ def choose_threshold(
 
 
 def _discrepancies(ordered: Floats, count: int, rng: np.random.Generator, solver: Solver) -> Iterator[Floats]:
-    """Those of a block of resamples at a time. A pilot shows whether one descent is enough for the rest."""
+    """Those of a block of resamples at a time."""
     from scipy.special import exprel
 
-    n, waits, options = len(ordered), -np.log1p(-_PROBABILITIES), task.SCREENED
+    n, waits = len(ordered), -np.log1p(-_PROBABILITIES)
     (share, rank), at_once = np.modf((n - 1) * _PROBABILITIES), max(_BLOCK_VALUES // max(n, len(waits)), 1)
-    edges = [0, *range(min(_PILOT, at_once), count, at_once), count]
+    edges = [*range(0, count, at_once), count]
     for first, last in itertools.pairwise(edges):
         if solver.stop[0]:
             return
@@ -171,9 +170,7 @@ def _discrepancies(ordered: Floats, count: int, rng: np.random.Generator, solver
         rows.sort()
         values = ordered.take(rows)
         samples = Samples.of_equal_size(values.reshape(1, -1), len(rows))
-        estimates = fit_from(solver, samples, NO_GUESS, options, in_full=False).estimates
-        if not first and np.allclose(estimates, fit_from(solver, samples, NO_GUESS, task.QUICK).estimates, 1e-3, 0.0):
-            options = task.QUICK
+        estimates = fit_from(solver, samples, NO_GUESS, in_full=False).estimates
         scale, shape = estimates.T[:, :, None]
         below, above = values[:, rank.astype(np.intp)], values[:, rank.astype(np.intp) + 1]
         yield np.abs(scale * waits * exprel(shape * waits) - (below + share * (above - below))).mean(axis=1)

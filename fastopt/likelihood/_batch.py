@@ -19,7 +19,7 @@ def fit_all(source: Source, plan: Plan, place: Place) -> ManyFits:
     problem, grid, count = source.problem, source.grid, len(source.grid.sizes)
     estimates, errors = np.empty((2, problem.size, count))
     (loglik, total_weight), status, n = np.empty((2, count)), np.zeros(count, np.int8), np.zeros(count, np.int64)
-    totals = np.zeros(count, np.int64) if source.thresholds is not None and not problem.structure.process else n
+    totals = np.zeros(count) if source.thresholds is not None and not problem.structure.process else n
     blocks, has_levels = (
         list[tuple[range, Solutions]](),
         problem.family.model is None and not problem.family.support.discrete,
@@ -41,7 +41,7 @@ def fit_all(source: Source, plan: Plan, place: Place) -> ManyFits:
         if has_levels:
             blocks.append((tasks, Solutions(problem, block[-1][0], status[part], block[-1][1])))
         if totals is not n:
-            totals[part] = source.present(part)
+            totals[part] = source.present(part, weighted=True)
 
     names = *problem.names, *(f"se.{name}" for name in problem.names), "loglik", "n", "status"
     work = Work([problem], job, keep, names, lambda tasks: plan.read(source, slice(tasks.start, tasks.stop)))

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_choice, check_number
-from .._kernels import task
 from .._replicates import ReplicateTable
 from .._report import frozen, warn, warn_of_failures
 from .._run.blocks import resolve_workers
@@ -98,14 +97,13 @@ class Bootstrap(ReplicateTable):
         if record.rate == 1.0:
             return 1.0
         first = tasks.start - tasks.start % _CHUNK
+        size = max(round(record.weight_present), 1)
         counts = [
-            np.random.default_rng([self.seed, 1, start]).binomial(
-                record.n_total, record.rate, min(_CHUNK, tasks.stop - start)
-            )
+            np.random.default_rng([self.seed, 1, start]).binomial(size, record.rate, min(_CHUNK, tasks.stop - start))
             for start in range(first, tasks.stop, _CHUNK)
         ]
         # A record with no exceedance would have had no fit.
-        return np.maximum(np.concatenate(counts)[tasks.start - first :], 1) / record.n_total
+        return np.maximum(np.concatenate(counts)[tasks.start - first :], 1) / size
 
     def _values(self, quantity: Quantity) -> Floats:
         """Of the replicates that succeeded."""
@@ -198,7 +196,7 @@ class Bootstrap(ReplicateTable):
             if counted:
                 column_of(problem, chosen, "weights")[:] = kept[kept > 0]
             samples = spoil_one_sided(problem, Samples(chosen, np.r_[0, np.count_nonzero(kept, axis=1).cumsum()]))
-            block = fit_from(solver, samples, self._original.estimates, task.QUICK, in_full=False, polish=1)
+            block = fit_from(solver, samples, self._original.estimates, in_full=False, polish=1)
             return list(block.estimates.T)
 
         in_blocks(

@@ -28,7 +28,7 @@ def delta_levels(
             with np.errstate(all="ignore"):
                 rate = np.where(period * record.per_year * rates[part] > 1.0, rates[part], np.nan)
                 found[0, i, part] = quantity.of(block.estimates.T, rate)
-                found[1, i, part] = quantity.se(record._replace(n_total=totals[part]), block, rate)  # type: ignore[arg-type]
+                found[1, i, part] = quantity.se(record._replace(weight_present=totals[part]), block, rate)  # type: ignore[arg-type]
     return found
 
 
@@ -46,8 +46,8 @@ def cell_levels(
     """``numbers`` are those of the samples in the whole grid, which set their seeds."""
     method, z = check_choice("method", method, ("delta", "profile", "bootstrap")), normal_quantile(level)
     record, blocks, thresholds, totals = many._inference
-    periods, counts = read_periods(record._replace(n=1, n_total=1), period, at, above=0.0), np.ravel(many.n)
-    rates = np.ones(len(counts)) if record.threshold is None else counts / np.maximum(totals, 1)
+    periods, counts = read_periods(record, period, at, above=0.0), np.ravel(many._total_weight)
+    rates = np.ones(len(counts)) if record.threshold is None else counts / np.where(totals > 0.0, totals, 1.0)
     estimate, se = delta_levels(record, blocks, periods, at, rates, totals)
     estimate += 0.0 if record.threshold is None else record.sign * thresholds
     low, high, seed = estimate - z * se, estimate + z * se, resolve_seed(seed)

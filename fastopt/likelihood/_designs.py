@@ -54,7 +54,7 @@ class Simulation:
         if family.model is not None and "simulator" not in family.model.additions:
             raise ValueError(f"{family.name} cannot be simulated: register a function with @{family.name}.simulator")
         self.columns = (
-            record.design[:, :1].repeat(size, axis=1) if size else with_counts_repeated(self.problem, record.design)
+            record.columns[:, :1].repeat(size, axis=1) if size else with_counts_repeated(self.problem, record.columns)
         )
         self.n = self.columns.shape[1]
         self.values = record.family_values(self.columns, coefficients.tolist())

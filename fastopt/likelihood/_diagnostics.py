@@ -18,7 +18,7 @@ from ._solve import condition, from_user
 def has_one_distribution(fit: Fit) -> bool:
     """Whether the data are exact draws from a single distribution of one variable."""
     fit._need_estimates()
-    problem, columns = fit._record.problem, fit._record.given
+    problem, columns = fit._record.problem, fit._record.columns
     if problem.family.whole_sample:
         raise ValueError("a whole-sample model has no distribution for a single observation")
     others = columns[1 : len(columns) - problem.structure.weighted]
@@ -44,7 +44,7 @@ def residuals(fit: Fit) -> Floats:
 
 
 def log_densities(fit: Fit, x: Floats) -> Floats:
-    problem, first_row = fit._record.problem, fit._record.given[:, :1]
+    problem, first_row = fit._record.problem, fit._record.columns[:, :1]
     family, values = problem.family, fit._record.family_values(first_row[:, 0], fit._solution.estimates[0])
     if family.model is not None:
         column = np.r_[x, np.zeros(padded(len(x)) - len(x))]

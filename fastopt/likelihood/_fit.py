@@ -119,6 +119,7 @@ def fit(
     if chosen.model is None and threshold is None and tail == "upper" and all(map(operator.is_, options, _NO_OPTIONS)):
         problem, name, given = plain_problem(chosen), "data", read_one("data", data)
         samples, present = Samples(np.ascontiguousarray(given)[None], np.array([0, len(given)])), None
+        weight_present = None
     else:
         problem, inputs = read_inputs(chosen, data, Options(*options))
         inputs = read_aligned(inputs._replace(extras=inputs.extras | ({"threshold": threshold} if is_process else {})))
@@ -127,24 +128,22 @@ def fit(
         name, given = next(iter(inputs.observed.items()))
         levels = sign * inputs.extras.pop("threshold") if is_process else level
         samples = assemble(problem, inputs, np.array([0, len(given)]), levels, obs_per_year, strict=True)
-        present = len(given) - int(np.isnan(list(inputs.observed.values())).any(axis=0).sum())
+        is_present = ~np.isnan(list(inputs.observed.values())).any(axis=0)
+        present = int(is_present.sum())
+        weight_present = float(inputs.extras["weights"].sum(where=is_present)) if "weights" in inputs.extras else None
 
     batch = condition(problem, samples)
     guess = guesses_from(problem, samples, batch, start)
-    solution, surface = _search_long(problem, batch, guess, workers) or (search(problem, batch, guess), None)
+    solution = _search_long(problem, batch, guess, workers) or search(problem, batch, guess)
     if problem.method in SEARCHES:
         solution = search_globally(problem, batch, solution, workers)
     if (status := solution.status.item()) == BAD_DATA:
         explain_bad_data(problem, name, given, samples.columns, level, sign)
 
-    # A copy would take longer than the whole of such a fit, so later uses check that the sums still hold.
-    borrowed = surface if surface and len(samples.columns) == 1 and problem.likelihood.is_sufficient else None
-    columns = samples.columns if borrowed or len(samples.columns) > 1 else samples.columns.copy()
-    n = int(solution.rows[0, task.COUNT])
-    present = n if present is None else present
-    result = Fit(
-        Record(problem, columns, n, present, len(given) - present, level, obs_per_year, borrowed, sign), solution
-    )
+    columns = samples.columns.compress(~np.isnan(samples.columns[0]), axis=1)  # Always a copy.
+    present = columns.shape[1] if present is None else present
+    counts = present, len(given) - present, weight_present or present
+    result = Fit(Record(problem, columns, *counts, level, obs_per_year, sign), solution)
     if not CONVERGED <= status <= FLAT:
         warn(f"{result.status}: {result.message}")
     return result
@@ -187,9 +186,7 @@ def search(problem: Problem, batch: Batch, guess: Floats) -> Solutions:
     return run_interruptibly(functools.partial(solve, problem, batch, settings, guess, *memory), brief=False)
 
 
-def _search_long(
-    problem: Problem, batch: Batch, guess: Floats, workers: int | None
-) -> tuple[Solutions, Surface] | None:
+def _search_long(problem: Problem, batch: Batch, guess: Floats, workers: int | None) -> Solutions | None:
     """Search a subsample, then descend from there on all the data. None if that gives no regular optimum."""
     n, family = batch.columns.shape[1], problem.family
     work = n if problem.is_extreme or n < 2 * _PILOTS[0] else n * problem.runs
@@ -217,7 +214,7 @@ def _search_long(
             if solution.status.item() == NOT_FINITE:
                 solution = descend(np.where(problem.held, start, start + share * (surface.moment_start - start)))
     is_regular = CONVERGED <= solution.status.item() <= FLAT and solution.rows[0, task.NULL] >= 0
-    return (solution, surface) if is_regular else None
+    return solution if is_regular else None
 
 
 def _extreme_rows(values: Floats) -> tuple[Any, Any]:

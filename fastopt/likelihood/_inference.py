@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import task
 from .._report import Tabular, frozen, warn
 from .._run.cluster import Block, write_into
 from .._run.resume import distributed
@@ -113,15 +112,15 @@ def lr_test(
     if statistic < -_TIE * (1.0 + 1e-6 * abs(full.loglik)):
         raise ValueError("null fits better than full, so it is not a special case of it: are they the wrong way round?")
     source, statistics = source_of(record, null._solution.estimates[0]), np.empty(run.count)
-    covariates = with_counts_repeated(outer, full._record.design)[shared:]
-    width, starts = len(null._record.given), (null._solution.estimates, full._solution.estimates)
+    covariates = with_counts_repeated(outer, full._record.columns)[shared:]
+    width, starts = len(null._record.columns), (null._solution.estimates, full._solution.estimates)
 
     def job(tasks: range, samples: Samples, rng: Any, *solvers: Solver) -> Block:
         varying = samples.columns[width:] if inner.structure.process else np.tile(covariates, len(tasks))
         wider = samples._replace(columns=np.concatenate([samples.columns[:shared], varying]))
         samples = samples._replace(columns=samples.columns[:width])
         low, high = (
-            fit_from(solver, own, start, task.SCREENED, in_full=False).supremum
+            fit_from(solver, own, start, in_full=False).supremum
             for solver, own, start in zip(solvers, (samples, wider), starts, strict=True)
         )
         with np.errstate(invalid="ignore"):
@@ -138,8 +137,8 @@ def _on_rows_of(null: Record, full: Record) -> Record:
     own, wider = ([name for name in each.problem.names if "." in name] for each in (null, full))
     for name in set(own) - set(wider):
         raise ValueError(f"null has the slope {name!r}, which full lacks")
-    rows = [*range(shared), *(shared + wider.index(name) for name in own), *range(shared, len(full.given))]
-    return null._replace(given=full.columns[rows], n=full.n)
+    rows = [*range(shared), *(shared + wider.index(name) for name in own), *range(shared, len(full.columns))]
+    return null._replace(columns=full.columns[rows])
 
 
 def uniform_residuals(record: Record, columns: Floats, coefficients: Any, rng: np.random.Generator) -> Floats:
@@ -195,7 +194,7 @@ def goodness_of_fit(
     statistics = np.empty(run.count)
 
     def job(tasks: range, samples: Samples, rng: Any, solver: Solver) -> Block:
-        refits = fit_from(solver, samples, estimates, task.SCREENED, in_full=False).estimates
+        refits = fit_from(solver, samples, estimates, in_full=False).estimates
         if record.problem.structure.process:  # The replicates differ in length.
             pairs = zip(np.split(samples.columns, samples.offsets[1:-1], 1), refits, strict=True)
             found = [
@@ -226,7 +225,7 @@ class Comparison(Tabular):
     def _report(self) -> Any:
         columns: dict[str, Any] = {
             "": list(self.fits),
-            "parameters": [f._record.problem.free for f in self.fits.values()],
+            "parameters": [int(f._solution.dimension[0]) for f in self.fits.values()],
         }
         loglik, aic, bic = np.array([(fit.loglik, fit.aic, fit.bic) for fit in self.fits.values()]).T
         support = np.nan_to_num(np.exp(0.5 * (aic[0] - aic)))

@@ -1,7 +1,5 @@
 """``fit_many`` on a Dask array: a graph that fits each chunk as a batch of its own."""
 
-import functools
-import math
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +19,7 @@ from ._cells import cell_levels
 from ._grids import Grid
 from ._inputs import Inputs
 from ._many_result import ManyFits
-from ._plan import Plan, pilot_samples
+from ._plan import Plan
 from ._problem import Problem
 from ._quantities import ReturnLevel
 from ._result import Fit
@@ -39,7 +37,6 @@ class _Fitter(NamedTuple):
     obs_per_year: float | None
     sign: float
     start: Any
-    count: int  # type: ignore[assignment]
     device: str | None
 
     def source(self, arrays: Any) -> Source:
@@ -50,17 +47,10 @@ class _Fitter(NamedTuple):
         threshold = None if self.threshold is None else filled(self.threshold)[..., slice(None) if self.varies else 0]
         return Source(self.problem, inputs, -1, threshold, self.obs_per_year, self.sign)
 
-    def plan(self, has_pilot: bool, *arrays: Any) -> Plan:
-        return Plan.of(self.source(arrays), self.start, self.count, slice(None) if has_pilot else None)
-
-    def fit(self, plan: Plan, arrays: Any) -> ManyFits:
+    def fit(self, arrays: Any) -> ManyFits:
+        source = self.source(arrays)
         with quietly():
-            return fit_all(self.source(arrays), plan, Place.read(1, False, None, self.device))
-
-
-def _after_pilot(fitter: _Fitter, samples: Any) -> Callable[[], Plan]:
-    """A computation of its own. In the main graph, every chunk with one of these samples would wait in memory."""
-    return functools.partial(Plan, *fitter.plan(True, *dask.compute(*samples)))
+            return fit_all(source, Plan.of(source, self.start), Place.read(1, False, None, self.device))
 
 
 class Chunks:
@@ -111,15 +101,10 @@ class Chunks:
             threshold = each_value("threshold", threshold)
         elif threshold is not None:
             threshold = chunked(grid.per_sample("threshold", threshold)[..., None])
-        count = math.prod(grid.shape)
-        self.fitter = _Fitter(problem, groups, threshold, varies, obs_per_year, sign, start, count, device)
+        self.fitter = _Fitter(problem, groups, threshold, varies, obs_per_year, sign, start, device)
         # One empty sample shows up any mistake in the arguments now.
         empty = [np.full((1, data.shape[-1]), np.nan)] * len(self.arrays)
-        self.plan: Any = functools.partial(Plan, *self.fitter.plan(False, *empty))  # Dask would look inside a tuple.
-        self.example = self.fitter._replace(device=None).fit(self.plan(), empty)
-        if (pilot := pilot_samples(problem, count)) is not None:
-            rows = [dask.array.stack([array[np.unravel_index(i, grid.shape)] for i in pilot]) for array in self.arrays]
-            self.plan = dask.delayed(functools.partial(_after_pilot, self.fitter, dask.optimize(*rows)), pure=False)()
+        self.example = self.fitter._replace(device=None).fit(empty)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "executor": None}
@@ -128,15 +113,15 @@ class Chunks:
         """The ``rows`` arrays that ``digest`` makes of each chunk's fits and the numbers of its samples, stacked."""
         fitter, shape, edges = self.fitter, self.grid.shape, [np.cumsum([0, *own]) for own in self.chunks[:-1]]
 
-        def on_chunk(*arrays: Any, plan: Any, block_id: tuple[int, ...]) -> Floats:
+        def on_chunk(*arrays: Any, block_id: tuple[int, ...]) -> Floats:
             places = np.ix_(*(np.arange(*own[i : i + 2]) for own, i in zip(edges, block_id, strict=False)))
             if not (numbers := np.asarray(np.ravel_multi_index(places, shape) if shape else 0)).size:
                 return np.empty((*numbers.shape, rows))
             with quietly():
-                found = digest(fitter.fit(plan(), arrays), numbers.ravel())
+                found = digest(fitter.fit(arrays), numbers.ravel())
             return np.moveaxis(np.reshape(found, (rows, *numbers.shape)), 0, -1)
 
-        options = dict(name=f"fit_many-{secrets.token_hex(16)}", chunks=(*self.chunks[:-1], (rows,)), plan=self.plan)
+        options = dict(name=f"fit_many-{secrets.token_hex(16)}", chunks=(*self.chunks[:-1], (rows,)))
         return np.moveaxis(
             dask.array.map_blocks(on_chunk, *self.arrays, meta=np.empty((0,) * len(self.chunks)), **options), -1, 0
         )
@@ -195,7 +180,7 @@ class LazyFits(ManyFits):
     def fit_at(self, *index: int) -> Fit:
         chunks = self._inference
         arrays = dask.compute(*(array[index][None] for array in chunks.arrays), scheduler=chunks.executor)
-        return chunks.fitter.fit(chunks.fitter.plan(False, *arrays), arrays).fit_at(0)
+        return chunks.fitter.fit(arrays).fit_at(0)
 
     def to_frame(self) -> Any:
         return ManyFits.to_frame(self.compute())

@@ -9,7 +9,7 @@ from ._batch import fit_all
 from ._global import SEARCHES
 from ._inputs import Options, check_threshold, read_family, read_inputs, read_tail
 from ._many_result import ManyFits
-from ._plan import Plan, pilot_samples
+from ._plan import Plan
 from ._source import Source
 
 
@@ -54,5 +54,4 @@ def fit_many(
 
         return Chunks(problem, inputs, axis, threshold, obs_per_year, sign, start, device, executor).fits()
     source = Source(problem, inputs, axis, threshold, obs_per_year, sign)
-    count = len(source.grid.sizes)
-    return fit_all(source, Plan.of(source, start, count, pilot_samples(problem, count)), place)
+    return fit_all(source, Plan.of(source, start), place)

@@ -80,8 +80,8 @@ class Profiler:
     def __init__(self, record: Record, best: Solutions) -> None:
         self.record, self.problem, self.best = record, record.problem, best
         self.improvements_left = _MAX_IMPROVEMENTS
-        self.surface = record.borrowed or Surface(
-            self.problem, condition(self.problem, Samples.of_equal_size(record.given)), best.frame[0]
+        self.surface = Surface(
+            self.problem, condition(self.problem, Samples.of_equal_size(record.columns)), best.frame[0]
         )
 
     def ends(self, quantity: Quantity, root: float) -> tuple[float, float]:

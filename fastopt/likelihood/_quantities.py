@@ -39,7 +39,7 @@ class Quantity(NamedTuple):
         se = solutions.delta_se(lambda values: self.of(values, rate), analytic=self.analytic)
         if record.threshold is None or not self.uses_rate:
             return se
-        error = np.sqrt(rate * (1.0 - rate) / record.n_total)
+        error = np.sqrt(rate * (1.0 - rate) / record.weight_present)
         return np.hypot(se, self.of(solutions.estimates.T, rate + 1e-10j * error).imag * 1e10)
 
 

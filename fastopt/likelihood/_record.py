@@ -8,32 +8,34 @@ import numpy as np
 from .._checks import as_floats
 from ._problem import Problem
 from ._process import EXPOSURE
-from ._sample import Floats, Samples, column_of
-from ._solve import Batch
+from ._sample import Floats, column_of
 from ._structure import natural_values
-from ._surface import Surface
 
 
 class Record(NamedTuple):
-    """``n`` of the ``n_total`` values present enter the likelihood.
+    """A fit's own copy of the rows in its likelihood, and what is known of those that were left out.
 
-    With ``borrowed``, the surface that was fitted, ``given`` is the user's own array and not a copy.
+    ``n_total`` values were present, above any threshold or not, and they stand for ``weight_present`` observations.
     """
 
     problem: Problem
-    given: Floats
-    n: int
+    columns: Floats
     n_total: int
     n_missing: int
+    weight_present: float
     threshold: float | None
     obs_per_year: float | None
-    borrowed: Surface | None = None
-    sign: float = 1.0  # For a lower tail, the data and the threshold are held negated.
+    sign: float  # For a lower tail it is -1, and the data and the threshold are held negated.
+
+    @property
+    def n(self) -> int:
+        """The rows in the likelihood."""
+        return self.columns.shape[1]
 
     @property
     def observed(self) -> int:
         """The observations among the ``n`` rows."""
-        return int(np.count_nonzero(self.given[EXPOSURE] == 0.0)) if self.problem.structure.process else self.n
+        return int(np.count_nonzero(self.columns[EXPOSURE] == 0.0)) if self.problem.structure.process else self.n
 
     @property
     def per_year(self) -> float:
@@ -42,31 +44,19 @@ class Record(NamedTuple):
 
     @property
     def rate(self) -> float:
-        """The share of values above the threshold."""
-        return 1.0 if self.threshold is None else self.n / self.n_total
-
-    @property
-    def columns(self) -> Floats:
-        if self.borrowed is not None:
-            now = Surface(self.problem, Batch(*Samples.of_equal_size(self.given)), self.borrowed.frame[2:], 1)
-            if not np.allclose(now.sums, self.borrowed.sums, rtol=1e-11, atol=1e-11 * self.n):
-                raise ValueError("the data array has been changed since this fit, which holds no copy of it: fit again")
-        return self.given if self.n == self.given.shape[1] else self.given.compress(~np.isnan(self.given[0]), axis=1)
-
-    @property
-    def design(self) -> Floats:
-        """The columns, for a use that replaces the data in them."""
-        return self.given if len(self.given) > 1 else np.zeros((1, self.n))
+        """The share of observations above the threshold."""
+        return 1.0 if self.threshold is None else min(self.total_weight / self.weight_present, 1.0)
 
     @property
     def total_weight(self) -> float:
-        weights = column_of(self.problem, self.given, "weights")
+        """The observations that the rows stand for."""
+        weights = column_of(self.problem, self.columns, "weights")
         return self.observed if weights is None else float(weights.sum())
 
     def columns_at(self, at: Mapping[str, Any] | None) -> list[Any]:
         """Stand-ins for the columns, with the covariates and trials that ``at`` names. The others are None."""
         problem, family = self.problem, self.problem.family
-        columns: list[Any] = [None] * len(self.given)
+        columns: list[Any] = [None] * len(self.columns)
         names = {
             i: name
             for predictor in problem.predictors
@@ -77,9 +67,9 @@ class Record(NamedTuple):
         for i, name in names.items():
             short = name.partition(".")[2] or name
             keys = [key for key in (name, short) if at is not None and key in at]
-            if not keys and np.ptp(self.given[i]):
+            if not keys and np.ptp(self.columns[i]):
                 raise ValueError(f"this depends on {short!r}: give its value, as at={{{short!r}: ...}}")
-            columns[i] = as_floats(f"at[{keys[0]!r}]", at[keys[0]]) if at is not None and keys else self.given[i, 0]
+            columns[i] = as_floats(f"at[{keys[0]!r}]", at[keys[0]]) if at is not None and keys else self.columns[i, 0]
         return columns
 
     def family_values(self, columns: Any, coefficients: Any) -> list[Any]:

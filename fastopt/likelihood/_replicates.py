@@ -8,8 +8,7 @@ import numpy as np
 
 from .._checks import check_count
 from .._kernels import task
-from .._kernels.status import BAD_DATA, BOUNDARY, CONVERGED
-from .._run.blocks import NEVER, run_interruptibly, run_tasks
+from .._run.blocks import NEVER, run_tasks
 from .._run.cluster import Block, Keep, Piece
 from .._run.place import Place
 from .._run.seeds import philox_key, resolve_seed
@@ -23,7 +22,6 @@ MAX_REPLICATES = 10**9
 _BLOCK_VALUES = 1 << 15
 _MOST_TASKS = 8192  # In one call, which bounds the temporary arrays.
 _WORTH_A_BLOCK = 100_000  # Values times starts: about a millisecond of work.
-_PILOT = 32
 
 
 class Run(NamedTuple):
@@ -107,34 +105,14 @@ def on_draws(work: Work, source: Source, run: Run) -> None:
     in_blocks(work._replace(job=block), run, source.n, "replicates", grain, sent)
 
 
-def fit_from(
-    solver: Solver, samples: Samples, coefficients: Floats, options: int, polish: int = 0, **details: Any
-) -> Solutions:
+def fit_from(solver: Solver, samples: Samples, coefficients: Floats, *, polish: int = 0, **details: Any) -> Solutions:
     """Fit each sample, with the user's ``coefficients`` as a further start where the search can use one."""
     problem = solver.problem
     batch = condition(problem, samples)
     if problem.is_extreme or (problem.runs == 1 and not problem.has_covariates and problem.family.model is None):
-        return solver(batch, problem.settings(options, polish), NO_GUESS, **details)
-    return solver(
-        batch,
-        problem.settings(options | task.USE_GUESS, polish),
-        from_user(problem, batch.maps, coefficients),
-        **details,
-    )
-
-
-def has_one_optimum(pilot: Solutions) -> bool:
-    """Whether full searches found that every start leads to the same place."""
-    regular = np.isin(pilot.status, (CONVERGED, BOUNDARY))
-    return bool(regular.any() and (regular | (pilot.status == BAD_DATA)).all() and not pilot.rows[:, task.RIVALS].any())
-
-
-def _one_start_is_enough(problem: Problem, source: Source, truth: Floats, seed: int) -> bool:
-    if problem.runs == 1 or problem.starts is not None:
-        return problem.runs == 1
-    samples = source.draw(np.random.default_rng([seed, 3]), min(max(4 * _BLOCK_VALUES // source.n, 2), _PILOT))
-    pilot = run_interruptibly(lambda stop: fit_from(Solver(problem, stop), samples, truth, 0), brief=False)
-    return has_one_optimum(pilot)
+        return solver(batch, problem.settings(0, polish), NO_GUESS, **details)
+    guess = from_user(problem, batch.maps, coefficients)
+    return solver(batch, problem.settings(task.USE_GUESS, polish), guess, **details)
 
 
 def refit(
@@ -150,20 +128,16 @@ def refit(
     """Fit bootstrap replicates, and hand what ``digest`` makes of each block of them to ``keep``."""
     problem, truth = record.problem, coefficients[None]
     source = source_of(record, None if kind == "resample" else coefficients)
-    if problem.has_tail_shape and problem.starts is None:
-        options = task.SCREENED if kind == "resample" else task.QUICK
-    else:
-        options = task.QUICK if _one_start_is_enough(problem, source, truth, run.seed) else 0
 
     def from_samples(tasks: range, samples: Samples, rng: Any, solver: Solver) -> Block:
-        return digest(tasks, fit_from(solver, samples, truth, options, in_full=in_full))
+        return digest(tasks, fit_from(solver, samples, truth, in_full=in_full))
 
     work = Work([problem], from_samples, keep, (*problem.names, "status"))
     if not (isinstance(source, Simulation) and problem.simulates_itself):
         return on_draws(work, source, run)
     batch, key = condition(problem, Samples.of_equal_size(source.columns)), philox_key(run.seed)
     guess = from_user(problem, batch.maps, truth)
-    settings = problem.settings(task.SIMULATE | options | task.USE_GUESS * (not problem.is_extreme))
+    settings = problem.settings(task.SIMULATE | task.USE_GUESS * (not problem.is_extreme))
     problem.simulating_functions  # noqa: B018
 
     def simulated(tasks: range, _: None, solver: Solver) -> Block:

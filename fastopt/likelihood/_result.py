@@ -83,11 +83,13 @@ class Fit(Tabular):
 
     @property
     def aic(self) -> float:
-        return 2.0 * (self._record.problem.free - self.loglik)
+        return 2.0 * (int(self._solution.dimension[0]) - self.loglik)
 
     @property
     def bic(self) -> float:
-        return self._record.problem.free * math.log(self._record.total_weight) - 2.0 * self.loglik
+        if not self.success:
+            return math.nan
+        return int(self._solution.dimension[0]) * math.log(self._record.total_weight) - 2.0 * self.loglik
 
     @property
     def n(self) -> int:
@@ -107,8 +109,8 @@ class Fit(Tabular):
     def threshold(self) -> float | None:
         """None if there is none, or if it varies."""
         record = self._record
-        if record.problem.structure.process and not np.ptp(record.given[THRESHOLD]):
-            return record.sign * float(record.given[THRESHOLD, 0])
+        if record.problem.structure.process and not np.ptp(record.columns[THRESHOLD]):
+            return record.sign * float(record.columns[THRESHOLD, 0])
         return record.threshold and record.sign * record.threshold
 
     @property
@@ -211,7 +213,7 @@ class Fit(Tabular):
             return record.sign * source.points(np.random.default_rng(resolve_seed(seed)), 1)[0][VALUE]
         if size is not None:
             size = check_count("size", size, most=MAX_OBSERVATIONS)
-            kept = record.given[len(family.columns) if family.model else 1 :]
+            kept = record.columns[len(family.columns) if family.model else 1 :]
             alike = [i for i, name in enumerate(record.problem.structure.extras) if name not in ("floor", "ceiling")]
             kept = np.delete(kept, alike, axis=0)
             if (kept != kept[:, :1]).any():

@@ -22,25 +22,29 @@ class Batch(NamedTuple):
     """Samples with orthonormal covariates, and weights whose mean is 1.
 
     ``maps`` turn each sample's coefficients into the user's, and ``weights`` are the mean weights that it had.
+    ``redundant`` counts each sample's covariates that are combinations of the others.
     """
 
     columns: Floats
     offsets: NDArray[np.int64]
     maps: Floats | None = None
     weights: Floats | None = None
+    redundant: NDArray[np.int64] | None = None
     design: Floats = NO_GUESS  # Covariates that all samples share, with one map. ``columns`` then has the data alone.
 
 
 def condition(problem: Problem, samples: Samples) -> Batch:
     if not (problem.has_covariates or problem.structure.weighted):
         return Batch(*samples)
-    columns, maps, weights = samples.columns.copy(), None, None
+    columns = samples.columns.copy()
+    maps = weights = redundant = None
     sizes, shares = np.maximum(np.diff(samples.offsets), 1), column_of(problem, samples.columns, "weights")
     if shares is not None:
         weights = samples.totals(shares) / sizes
         column_of(problem, columns, "weights")[:] = shares = shares / samples.to_rows(weights)
     if problem.has_covariates:
         maps = np.tile(np.eye(problem.size), (len(sizes), 1, 1))
+        redundant = np.zeros(len(sizes), np.int64)
 
         def mean(values: Any) -> Floats:
             return samples.totals(values if shares is None else values * shares) / sizes
@@ -48,12 +52,17 @@ def condition(problem: Problem, samples: Samples) -> Batch:
         for predictor in problem.predictors:
             coefficients = range(predictor.first, predictor.coefficients.stop)
             pairs = zip(coefficients, (None, *(columns[i] for i in predictor.columns)), strict=True)
-            _orthonormalise([pair for pair in pairs if not problem.held[pair[0]]], maps, mean, samples.to_rows)
-    return Batch(columns, samples.offsets, maps, weights)
+            basis = [pair for pair in pairs if not problem.held[pair[0]]]
+            redundant += _orthonormalise(basis, maps, mean, samples.to_rows)
+    return Batch(columns, samples.offsets, maps, weights, redundant)
 
 
-def _orthonormalise(basis: list[tuple[int, Any]], maps: Floats, mean: Callable[..., Any], to_rows: Any) -> None:
-    """Gram-Schmidt, twice over, for each sample. A column of None is the intercept's. A dependent one becomes 0."""
+def _orthonormalise(basis: list[tuple[int, Any]], maps: Floats, mean: Callable[..., Any], to_rows: Any) -> Any:
+    """Gram-Schmidt, twice over, for each sample. A column of None is the intercept's.
+
+    A column that depends on the earlier ones becomes 0. Returns how many of those each sample has.
+    """
+    redundant = np.zeros(len(maps), np.int64)
     for place, (j, column) in enumerate(basis):
         if column is None:
             continue
@@ -72,10 +81,12 @@ def _orthonormalise(basis: list[tuple[int, Any]], maps: Floats, mean: Callable[.
                     floor += _COLLINEAR * np.sqrt(mean(column * column) + (other is not None))
         left = np.sqrt(mean(column * column))
         dependent = left <= floor
+        redundant += dependent
         column *= to_rows(np.where(dependent, 0.0, 1.0 / np.maximum(left, floor)))
         maps[:, :, j] /= np.where(dependent, 1.0, left)[:, None]
         for i, _ in basis[:place]:  # Rounding must not make an innocent coefficient look involved.
             maps[dependent & (np.abs(maps[:, i, j]) < 1e-9 * np.abs(maps[:, i, :j]).max(axis=1)), i, j] = 0.0
+    return redundant
 
 
 def from_user(problem: Problem, maps: Floats | None, values: Floats) -> Floats:
@@ -110,6 +121,12 @@ class Solutions:
     def __init__(self, problem: Problem, rows: Floats, status: NDArray[np.int8], batch: Batch) -> None:
         self.problem, self.rows, self.status = problem, rows, status
         self.maps, self.weights, self._has_shared_map = batch.maps, batch.weights, len(batch.design) > 0
+        self.redundant = batch.redundant
+
+    @property
+    def dimension(self) -> NDArray[np.int64]:
+        """The parameters that an information criterion counts. A redundant covariate adds none."""
+        return np.broadcast_to(self.problem.free - (0 if self.redundant is None else self.redundant), len(self.rows))
 
     @property
     def internal(self) -> Floats:

@@ -11,7 +11,7 @@ from ._inputs import Inputs
 from ._problem import Problem
 from ._record import Record
 from ._result import Fit
-from ._sample import Floats, Samples, assemble
+from ._sample import Floats, Samples, assemble, column_of
 from ._solve import NO_GUESS, Batch, condition, from_user
 
 
@@ -56,9 +56,13 @@ class Source:
             values = np.where((values > level) | np.isinf(values), values - level, np.nan)
         return Samples(np.ascontiguousarray(values)[None], self.grid.offsets(which))
 
-    def present(self, which: Any) -> Floats:
+    def present(self, which: Any, *, weighted: bool = False) -> Floats:
+        """How many values each sample has, above any threshold or not; or how many they stand for."""
         values = self._data(which)
-        return Samples(values[None], self.grid.offsets(which)).totals(~np.isnan(values))
+        counts = ~np.isnan(values)
+        if weighted and "weights" in self.readers[1]:
+            counts = np.where(counts, self.readers[1]["weights"](which), 0.0)
+        return Samples(values[None], self.grid.offsets(which)).totals(counts)
 
     def shared_design(self) -> Batch | None:
         """Covariates that are the same for all samples need be made orthonormal only once."""
@@ -84,8 +88,10 @@ class Source:
     def stand_in(self) -> Record:
         """A record without data, for which a return level needs the value of every covariate."""
         columns = np.array([[0.0, 1.0]] * self.problem.predictors[-1].columns.stop)
+        if self.problem.structure.weighted:
+            column_of(self.problem, columns, "weights")[:] = 1.0
         level = None if self.thresholds is None or self.problem.structure.process else 0.0
-        return Record(self.problem, columns, 2, 2, 0, level, self.obs_per_year, None, self.sign)
+        return Record(self.problem, columns, 2, 0, 2.0, level, self.obs_per_year, self.sign)
 
     def fit(self, number: int, start: Floats) -> Fit:
         which, problem = slice(number, number + 1), self.problem
@@ -95,7 +101,6 @@ class Source:
             problem, batch, from_user(problem, batch.maps, start[None]) if np.isfinite(start).all() else NO_GUESS
         )
         level = None if self.thresholds is None or problem.structure.process else float(self.thresholds[number])
-        counts = int(np.count_nonzero(~np.isnan(samples.columns[0]))), present, int(self.grid.sizes[number]) - present
-        return Fit(
-            Record(problem, samples.columns.copy(), *counts, level, self.obs_per_year, None, self.sign), solution
-        )
+        counts = present, int(self.grid.sizes[number]) - present, float(self.present(which, weighted=True)[0])
+        columns = samples.columns.compress(~np.isnan(samples.columns[0]), axis=1)
+        return Fit(Record(problem, columns, *counts, level, self.obs_per_year, self.sign), solution)
