@@ -3,7 +3,8 @@
 import math
 import numbers
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,15 @@ _DOUBLE = np.dtype(np.float64)
 
 
 def as_floats(name: str, value: Any, *, copy: bool = False) -> NDArray[np.float64]:
-    """Real numbers in any container, as doubles. Masked and missing entries become NaN."""
+    """Real numbers in any container, as doubles. Masked and missing entries become NaN, and categories are refused."""
     if type(value) is np.ndarray and value.dtype is _DOUBLE and not copy:
         return value
+    if isinstance(value, list | tuple):
+        if _holds_array_likes(value):
+            value = [as_floats(name, item) if np.iterable(item) else _as_float(name, item) for item in value]
+    elif not isinstance(value, np.ndarray):
+        refuse_categories(name, value)
+        value = _without_nullable_types(value)
     try:
         array = np.asanyarray(value)
     except ValueError as error:
@@ -29,6 +36,48 @@ def as_floats(name: str, value: Any, *, copy: bool = False) -> NDArray[np.float6
         raise TypeError(f"{name} must be numeric and real, not {kinds.get(array.dtype.kind, type(value).__name__)}")
     array = array.astype(np.float64, copy=copy)
     return array if mask is None else np.where(mask, np.nan, array)
+
+
+def refuse_categories(name: str, value: Any) -> None:
+    """Raise an error for a categorical, or a data frame with one, since even numeric labels are no quantities."""
+    if hasattr(value, "iloc") and value.ndim == 2:
+        found = [f"{name}[{column!r}]" for column, dtype in value.dtypes.items() if _is_categorical(dtype)]
+    else:
+        found = [name] if _is_categorical(getattr(value, "dtype", None)) else []
+    if found:
+        raise TypeError(
+            f"{found[0]} is categorical, and categories are not numbers: make a column for each with "
+            "pandas.get_dummies, or use .astype(float) if the labels are quantities"
+        )
+
+
+def _is_categorical(dtype: Any) -> bool:
+    """Arrow calls its categoricals dictionaries."""
+    return not isinstance(dtype, np.dtype) and str(dtype).startswith(("category", "dictionary"))
+
+
+def _holds_array_likes(items: Sequence[Any]) -> bool:
+    """Whether nested lists hold masked arrays, series or the like, whose masks and types NumPy would drop."""
+    kinds = set(map(type, items))
+    if any(
+        hasattr(kind, "__array__") and kind is not np.ndarray and not issubclass(kind, np.generic) for kind in kinds
+    ):
+        return True
+    if not any(issubclass(kind, list | tuple) for kind in kinds):
+        return False
+    return _holds_array_likes(list(chain.from_iterable(item for item in items if isinstance(item, list | tuple))))
+
+
+def _without_nullable_types(value: Any) -> Any:
+    """Numeric pandas data as doubles. NumPy would make a Python object of each nullable or Arrow value."""
+    if not hasattr(value, "iloc"):
+        return value
+    dtypes = set(value.dtypes) if value.ndim == 2 else {value.dtype}
+    if not all(dtype.kind in "fiub" for dtype in dtypes):
+        return value
+    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return value.to_numpy(np.float64)
+    return value.to_numpy(np.float64, na_value=np.nan)
 
 
 def _as_float(name: str, item: Any) -> float:

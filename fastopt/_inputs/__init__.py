@@ -1,0 +1,1 @@
+"""Readers of data as users hold it, which every public call shares."""

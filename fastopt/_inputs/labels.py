@@ -1,0 +1,152 @@
+"""Match pandas and xarray arguments to each other by their labels.
+
+One rule serves rows, columns and the names of parameters:
+
+- Equal labels are used as they are, even if some repeat.
+- Unique labels that include all those wanted are put in the wanted order, and the others are dropped.
+- A default index, 0 to n - 1, that shares no label with the other counts as no labels.
+- Any other labels are refused, with an error that names both arguments.
+- An argument without labels goes by position, and its caller checks its length.
+
+pandas is imported only once a labelled argument shows that the user has imported it.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas
+
+    Labels = pandas.Index | Sequence[Hashable]
+
+_NAMES_OF_TIME = ("time", "date", "year")  # xarray's groupby("time.year") leaves whole numbers along "year".
+
+
+def is_pandas(value: object) -> bool:
+    """Whether it is a pandas series or data frame."""
+    return hasattr(value, "iloc")
+
+
+def is_xarray(value: object) -> bool:
+    """Whether it is an xarray ``DataArray``."""
+    return hasattr(value, "dims") and hasattr(value, "variable") and not is_pandas(value)
+
+
+def labels_of(value: Any, axis: int = 0) -> "pandas.Index | None":
+    """The labels along an axis, or None for a plain array, a missing axis or a dimension without a coordinate."""
+    if not (is_pandas(value) or is_xarray(value)) or not -value.ndim <= axis < value.ndim:
+        return None
+    return value.axes[axis] if is_pandas(value) else value.indexes.get(value.dims[axis])
+
+
+def positions(name: str, own: "Labels | None", other: str, wanted: "Labels | None") -> NDArray[np.intp] | None:
+    """Where each of the ``wanted`` labels lies among the ``own``, or None if the argument is to be used as it is.
+
+    ``name`` and ``other`` are what an error calls the arguments that have the ``own`` and the ``wanted`` labels.
+    """
+    if own is None or wanted is None or own is wanted:
+        return None
+    have, want = _as_index(own), _as_index(wanted)
+    if have.equals(want):
+        return None
+    # pandas would take a number for the label of the interval that holds it, as in the bins of a histogram.
+    comparable = (have.inferred_type == "interval") == (want.inferred_type == "interval")
+    found = have.unique().get_indexer_for(want) if comparable else np.full(len(want), -1)
+    if (found < 0).all() and (_is_default(have) or _is_default(want)):
+        return None
+    if (found < 0).any():
+        cause = f"{name} lacks the label {want[found < 0].tolist()[0]!r}"
+    elif not have.is_unique:
+        cause = f"{name} repeats the label {have[have.duplicated()].tolist()[0]!r}"
+    elif not want.is_unique and len(want) == len(have):
+        # Frames that were joined end to end repeat their row numbers, and then position may be what is meant.
+        cause = f"{other} repeats the label {want[want.duplicated()].tolist()[0]!r}"
+    else:
+        return found
+    raise ValueError(
+        f"{name} cannot be matched to {other} by label: {cause}. Give them the same index, or pass a plain array to "
+        "match by position"
+    )
+
+
+def align(name: str, value: Any, other: str, wanted: "Labels | None", axis: int = 0) -> Any:
+    """``value``, of the same type, with one axis in the order of the ``wanted`` labels. A lazy array stays lazy.
+
+    For example, ``align("weights", weights, "X", labels_of(X))`` matches rows, and
+    ``align("X", X, "the fitted columns", names, axis=1)`` matches columns.
+    """
+    order = positions(name, labels_of(value, axis), other, wanted)
+    if order is None:
+        return value
+    return value.take(order, axis=axis) if is_pandas(value) else value.isel({value.dims[axis]: order})
+
+
+def align_like(name: str, value: Any, other: str, like: Any, along: int = 0) -> Any:
+    """``value`` with every axis matched to ``like``, for an argument that has an entry for each of its entries.
+
+    Two xarray arguments are matched by the names of their dimensions. The result then has all those of ``like``, in
+    order, with length 1 where ``value`` does not vary. Otherwise a 1-D ``value`` lies ``along`` that axis of ``like``,
+    and one with as many axes as ``like`` is matched axis by axis.
+    """
+    if value is like or not all(is_pandas(each) or is_xarray(each) for each in (value, like)) or not value.ndim:
+        return value
+    if is_xarray(value) and is_xarray(like) and not value.ndim == like.ndim == 1:
+        for unknown in (dim for dim in value.dims if dim not in like.dims):
+            raise ValueError(f"{name} has the dimension {unknown!r}, but the dimensions of {other} are {like.dims}")
+        for axis, dim in enumerate(value.dims):
+            value = align(name, value, other, labels_of(like, like.dims.index(dim)), axis)
+        return value.expand_dims([dim for dim in like.dims if dim not in value.dims]).transpose(*like.dims)
+    if value.ndim == 1:
+        return align(name, value, other, labels_of(like, along))
+    for axis in range(value.ndim if value.ndim == like.ndim else 0):
+        value = align(name, value, other, labels_of(like, axis), axis)
+    return value
+
+
+def as_mapping(name: str, value: Any) -> Mapping[Any, Any] | None:
+    """The entries of a mapping or of a labelled 1-D argument by name, or None if they go by position."""
+    if isinstance(value, Mapping):
+        return value
+    labels = labels_of(value)
+    if labels is None or value.ndim != 1 or _is_default(labels):
+        return None
+    if not labels.is_unique:
+        raise ValueError(f"{name} repeats the label {labels[labels.duplicated()].tolist()[0]!r}")
+    return dict(zip(labels, value.to_numpy(), strict=True))
+
+
+def observation_axis(name: str, value: Any) -> int | None:
+    """The axis along which labelled data hold their observations: a frame's rows, or a dated array's time.
+
+    None if nothing says. Data that could be read in two ways are refused.
+    """
+    if is_xarray(value):
+        axes = [axis for axis in range(value.ndim) if _holds_dates(labels_of(value, axis))]
+        axes = axes or [axis for axis, dim in enumerate(value.dims) if str(dim).lower() in _NAMES_OF_TIME]
+        if len(axes) > 1:
+            dims = " and ".join(repr(value.dims[axis]) for axis in axes)
+            raise ValueError(f"{name} has time along both {dims}: give axis=, the one that holds the observations")
+        return axes[0] if axes else None
+    if not hasattr(value, "columns"):
+        return None
+    if _holds_dates(labels_of(value, 1)) and not _holds_dates(labels_of(value, 0)):
+        raise ValueError(f"{name} has dates as its columns: give axis=1 if each row is a sample, or else axis=0")
+    return 0
+
+
+def _as_index(labels: "Labels") -> "pandas.Index":
+    import pandas
+
+    return labels if isinstance(labels, pandas.Index) else pandas.Index(labels)
+
+
+def _is_default(labels: "pandas.Index") -> bool:
+    return labels.dtype.kind in "iu" and labels.equals(_as_index(range(len(labels))))
+
+
+def _holds_dates(labels: "pandas.Index | None") -> bool:
+    # Time stamps, periods, date objects and the dates of cftime's calendars have no common type, but all have these.
+    return labels is not None and len(labels) > 0 and hasattr(labels[0], "year") and hasattr(labels[0], "month")
