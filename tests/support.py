@@ -33,6 +33,14 @@ def simulate(family, shape, n, rng):
     return ((-np.log(uniform) if family == "gev" else uniform) ** -shape - 1) / shape
 
 
+def known_rate_level(fit, period, case):
+    """The profile interval of the reference cases, in which a GPD's exceedance rate is taken as known."""
+    if fit.family != "gpd":
+        return fit.return_level(period)
+    exceedances = period * case["obs_per_year"] * fit.n / fit.n_total
+    return fit.interval(lambda p: fit.threshold + p["scale"] * (exceedances ** p["shape"] - 1) / p["shape"])
+
+
 def start_python(code, **environment):
     command = [sys.executable, "-c", textwrap.dedent(code)]
     environment = {**os.environ, **{name: str(value) for name, value in environment.items()}}

@@ -11,7 +11,7 @@ from scipy import optimize, stats
 import fastopt as fo
 from fastopt import Status, extremes
 
-from .support import shared, simulate
+from .support import known_rate_level, shared, simulate
 
 FITS = (
     "rain_gpd rain_pp rain_gpd_scale_trend_raw rain_gpd_scale_trend_scaled dowjones_gpd portpirie_gev portpirie_gumbel "
@@ -48,10 +48,10 @@ def test_reference_fits(name):
     if "xi_profile_ci" in case:
         np.testing.assert_allclose(fit.confint()["shape"], case["xi_profile_ci"], rtol=1e-6)
     for level in case.get("return_levels", ()):
-        for method in ("delta", "profile"):
-            found = fit.return_level(level["period"], method=method)
-            expected = [level["estimate"], level["se"], *level[f"{method}_ci"]]
-            np.testing.assert_allclose([found.estimate, found.se, found.low, found.high], expected, rtol=1e-6)
+        delta, profile = fit.return_level(level["period"], method="delta"), known_rate_level(fit, level["period"], case)
+        expected = [level["estimate"], level["se"], *level["delta_ci"], *level["profile_ci"]]
+        found = [delta.estimate, delta.se, delta.low, delta.high, profile.low, profile.high]
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", [f"wooster_u-{u}_r{r}" for u in (10, 20) for r in (2, 4)])

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import fastopt as fo
 from fastopt.likelihood._designs import Simulation
 
-from .support import DISTRIBUTIONS, draw
+from .support import DISTRIBUTIONS, draw, known_rate_level
 from .test_fit import reference_case
 from .test_models import SAME_WINNER, contests, gev
 
@@ -21,7 +21,7 @@ def test_reference_profile_intervals(name):
     fit = fo.fit(case["model"], data, threshold=case.get("threshold"), obs_per_year=case.get("obs_per_year"))
     assert fit.confint()["shape"] == pytest.approx(case["xi_profile_ci"], abs=1e-6)
     for entry in case["return_levels"]:
-        level = fit.return_level(entry["period"])
+        level = known_rate_level(fit, entry["period"], case)
         assert [level.low, level.high] == pytest.approx(entry["profile_ci"], rel=1e-6)
 
 

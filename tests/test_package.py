@@ -87,7 +87,7 @@ PRINTED = {
     "decay_curve.py": ["huber loss", "halved after 1."],
     "global_methods.py": ["rainfall GPD  ant_colony       485.093721", "schwefel      genetic", "0.184499"],
     "travelling_salesman.py": ["CONVERGED", "fun   7."],
-    "rainfall_extremes.py": ["106.328", "80.8575  184.988", "-461.98184", "GEV fit to 48"],
+    "rainfall_extremes.py": ["106.328", "80.778  185.419", "-461.98184", "GEV fit to 48"],
     "trend_map.py": ["4,000 CONVERGED", "of the patch, 1% elsewhere"],
     "outliers.py": ["HuberRegressor    slope 1.", "LADRegressor      slope 1."],
     "classifiers.py": ["logistic: 569 predictions, with accuracy 0.95", "naive Bayes"],

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,42 +14,20 @@ from .._compile.server import Server, callback_memory
 from .._compile.whole_sample import set_up_differences
 from .._kernels import callback, differences, penalty, task
 from .._kernels.newton import FAR
-from .._kernels.status import CONVERGED, UNBOUNDED
 from .._report import quietly, warn
 from ..optimize import find_root
 from ._problem import Problem
+from ._profile_walk import Improved, Target, Walker, end_over_rates
 from ._quantities import Quantity, level_formula
 from ._record import Record
 from ._sample import Floats, Samples
 from ._solve import Solutions, condition, to_user
 from ._structure import undo_link
-from ._surface import Surface
+from ._surface import Passes, Surface
 
-_MAX_POINTS = 150
 _MAX_IMPROVEMENTS = 5
-_FARTHEST = 1e14  # First steps, beyond which an end is taken to be infinite.
-_FARTHEST_LEVEL = 1e7  # The same along a ridge, where rounding would soon look like a fall.
-_BETTER = 1e-6
 _LOG_LOGS = -15.0, 3.5  # Of periods over the shortest: from as good as that one, to 1e14 times it.
-
-
-class _Target(NamedTuple):
-    """A compiled function of the standard coefficients, and the map from its values to the user's quantity."""
-
-    function: CompiledFunction
-    context: Floats
-    report: Callable[[float], float]
-
-
-class _Point(NamedTuple):
-    value: float
-    root: float  # The square root of the deviance.
-    slope: float  # Of the negative log-likelihood.
-    coefficients: Floats
-
-
-class _Improved(Exception):
-    """Carries a better regular optimum out of a walk."""
+_HOPELESS = 1000.0  # A fall in the log-likelihood that is far beyond the end of any interval.
 
 
 @functools.cache
@@ -90,15 +68,16 @@ class Profiler:
             return (float(self.best.estimates[0, quantity.position]),) * 2
         while True:  # The walker raises only while improvements are left.
             try:
-                with self._walker(quantity) as (walker, report):
-                    low, high = (walker.end(sign, root) for sign in (-1.0, 1.0))
+                with self._walks(quantity) as (new_walker, target):
+                    low, high = (self._end(quantity, new_walker, target, sign, root) for sign in (-1.0, 1.0))
                 break
-            except _Improved as improved:
+            except Improved as improved:
                 self.best, self.improvements_left = improved.args[0], self.improvements_left - 1
                 start = dict(zip(self.problem.names, self.best.estimates[0].tolist(), strict=True))
                 warn(f"profiling found a better maximum, and intervals are now measured from it: refit with {start=}")
         if math.isnan(low) or math.isnan(high):
             warn(f"the profile likelihood of {quantity.name} could not be followed to the end of its interval")
+        report = target.report
         low, high = report(low), report(high)
         for bound in () if quantity.position is None else self.problem.bounds[:, quantity.position]:
             low, high = (float(bound) if math.isclose(end, bound, rel_tol=1e-10) else end for end in (low, high))
@@ -107,7 +86,9 @@ class Profiler:
     def log_periods(self, value: float, estimate: float, columns: Any, root: float) -> tuple[float, float]:
         """The periods whose intervals for the level end at ``value``. The period itself can be infinite."""
         record = self.record
-        shortest = -math.log(record.per_year * record.rate)
+        # No period is shorter than that of the threshold at the highest rate in the rate's own interval.
+        highest_rate = min(record.rate * math.exp(root / math.sqrt(record.total_weight)), 1.0)
+        shortest = -math.log(record.per_year * highest_rate)
 
         def miss(log_log: float, side: int) -> float:
             ends = self.ends(level_formula(record, math.exp(shortest + math.exp(log_log)), columns), root)
@@ -132,7 +113,8 @@ class Profiler:
     def curve(self, quantity: Quantity, root: float, count: int) -> tuple[Floats, Floats]:
         """Values of the quantity, out to a given root of the deviance, and their profile log-likelihoods."""
         self.ends(quantity, root)  # So that no better optimum is left to be met.
-        with self._walker(quantity) as (walker, report):
+        with self._walks(quantity) as (new_walker, target):
+            walker = new_walker()
             points = [walker.origin]
             for sign in (-1.0, 1.0):
                 end, point = walker.end(sign, root), walker.origin
@@ -141,14 +123,30 @@ class Profiler:
                 for value in values[1:] if step else ():
                     point = walker.solve(point, value, 0.1 * abs(step)) or point
                     points.append(point)
-        curve = np.array(sorted((report(point.value), point.root) for point in points))
+        curve = np.array(sorted((target.report(point.value), point.root) for point in points))
         return curve[:, 0], self.best.supremum[0] - 0.5 * curve[:, 1] ** 2
 
+    def _end(
+        self, quantity: Quantity, new_walker: Callable[[], Walker], target: Target, sign: float, root: float
+    ) -> float:
+        record = self.record
+        if quantity.probability is None or record.rate == 1.0:
+            return new_walker().end(sign, root)
+
+        def end_at(probability: float, own_root: float) -> float:
+            target.context[-1] = probability
+            return new_walker().end(sign, own_root)
+
+        draws = 1.0 / (quantity.probability * record.rate)
+        return end_over_rates(end_at, record.total_weight, record.weight_present, draws, sign, root)
+
     @contextmanager
-    def _walker(self, quantity: Quantity) -> Iterator[tuple["_Walker", Callable[[float], float]]]:
+    def _walks(self, quantity: Quantity) -> Iterator[tuple[Callable[[], Walker], Target]]:
+        """A maker of walkers, each of which starts from the target as it then is; and that target."""
         size = self.problem.size
         with ExitStack() as stack:
-            passes, target = stack.enter_context(self.surface.passes()), self._target(quantity, stack)
+            passes = stack.enter_context(self.surface.passes())
+            target = self._target(quantity, passes, stack)
             context = np.zeros(penalty.SLOPES + size * (1 + size))
             passes[0].bind(passes[2], context[penalty.DERIVATIVES :])
             passes[1].bind(passes[2], context[penalty.VALUE :])
@@ -156,9 +154,9 @@ class Profiler:
             context[penalty.SIZE] = size
             penalised = load_pointer(penalty.penalised_derivatives), load_pointer(penalty.penalised_value), context
             free = self.surface.descender(passes, polish=2) if self.improvements_left else None
-            yield _Walker(self.best, target, context, self.surface.descender(penalised), free), target.report
+            yield functools.partial(Walker, self.best, target, context, self.surface.descender(penalised), free), target
 
-    def _target(self, quantity: Quantity, stack: ExitStack) -> _Target:
+    def _target(self, quantity: Quantity, passes: Passes, stack: ExitStack) -> Target:
         problem, best, j = self.problem, self.best, quantity.position
         units, origins, maps = (
             best.units[0],
@@ -171,108 +169,50 @@ class Profiler:
             and np.count_nonzero(maps[j]) == 1
         ):
             if problem.orthogonal:
-                return _Target(_traced(problem, j), np.zeros(1), lambda g: g * units[j])
-            return _Target(
+                return Target(_traced(problem, j), np.zeros(1), lambda g: g * units[j])
+            return Target(
                 _traced(problem, j), np.zeros(1), lambda g: 1.0 / g if g > 1e-12 else math.inf if g == g else g
             )
         if j is not None:
-            return _Target(_linear(problem.size), maps[j].copy(), lambda g: g * units[j] + maps[j] @ origins)
+            return Target(_linear(problem.size), maps[j].copy(), lambda g: g * units[j] + maps[j] @ origins)
         if quantity.probability is not None and quantity.analytic:
             row = np.concatenate([[1.0, *(quantity.columns[i] for i in p.columns)] for p in problem.predictors])
             centre, spread = best.rows[0, task.CENTRE] + (self.record.threshold or 0.0), best.rows[0, task.SPREAD]
-            return _Target(
+            return Target(
                 _traced(problem, None),
                 np.r_[row @ maps, quantity.probability],
                 lambda g: self.record.sign * (centre + spread * g),
             )
+        return self._python_target(quantity, passes, stack)
 
-        def value(x: Floats) -> Any:
-            with np.errstate(all="ignore"):
-                return quantity.of(to_user(problem, best.maps, (x * units + origins)[None])[0], self.record.rate)
+    def _python_target(self, quantity: Quantity, passes: Passes, stack: ExitStack) -> Target:
+        """A function that is called back and differenced, and only where the data do not rule the parameters out.
 
+        A descent tries bounds and makes long trial steps, such as to a scale of zero, where the function may be
+        undefined. The likelihood rejects those points whatever the function's value is.
+        """
+        problem, best, rate = self.problem, self.best, self.record.rate
+        units, origins, (lower, upper) = best.units[0], best.origins[0], problem.bounds
         memory, context = callback_memory(problem.size), np.zeros(differences.context_size(problem.size))
-        stack.enter_context(Server(value, (), memory))
         spacing = set_up_differences(context, load_pointer(callback.call_python), memory, problem.bounds)
         errors = np.sqrt(np.abs(best.standard_covariance[0].diagonal()))
         spacing[:], context[differences.KEEP_SPACING] = np.where(errors > 0.0, 3e-3 * errors, 0.0), 1.0
-        return _Target(load_pointer(differences.by_differences), context, lambda g: g)
+        accepted, scratch = best.standard[0].copy(), np.zeros(problem.size * (1 + problem.size))
 
+        def cost(x: Floats) -> float:
+            return passes[1](x, self.surface.n, passes[2], scratch)
 
-class _Walker:
-    def __init__(self, best: Solutions, target: _Target, context: Floats, penalised: Any, free: Any) -> None:
-        self.target, self.context, self.penalised, self.free = target, context, penalised, free
-        self.weight = 1.0 if best.weights is None else float(best.weights[0])
-        self.top, start = float(best.supremum[0]), best.standard[0]
-        self.bounds = best.problem.bounds
-        self.out = np.zeros(len(start) * (1 + len(start)))
-        self.origin = _Point(self._value(start), 0.0, 0.0, start)
-        if not math.isfinite(self.origin.value):
-            raise ValueError("the function is not finite at the estimates")
-        gradient = self.out[: len(start)]
-        se = math.sqrt(abs(gradient @ best.standard_covariance[0] @ gradient))
-        # A ridge or a bound gives no length to go by, and a short step costs little.
-        size = abs(self.origin.value)
-        self.first_step = se if se > 1e-15 * size else 0.01 * (size if size > 1e-25 else 1.0)
+        weight = 1.0 if best.weights is None else best.weights[0]
+        ceiling = self.surface.frame[0] + (_HOPELESS - best.supremum[0]) / weight
 
-    def _value(self, coefficients: Floats) -> float:
-        return self.target.function(coefficients, len(coefficients), self.target.context, self.out)
+        def value(x: Floats) -> Any:
+            # The points of a difference formula are taken on the word of its centre, which saves a pass for each.
+            if not ((abs(x - accepted) <= 2.5 * spacing) & ((x == accepted) | ((lower < x) & (x < upper)))).all():
+                if not -math.inf < cost(x) < ceiling:
+                    return math.nan
+                accepted[:] = x
+            with np.errstate(all="ignore"):
+                return quantity.of(to_user(problem, best.maps, (x * units + origins)[None])[0], rate)
 
-    def _is_at_bound(self, point: _Point) -> bool:
-        return bool(np.isclose(point.coefficients, self.bounds, rtol=1e-9, atol=0.0).any())
-
-    def solve(self, near: _Point, wanted: float, width: float, slope: float | None = None) -> _Point | None:
-        """A point of the profile close to ``wanted``. The penalty's centre allows for the expected ``slope``."""
-        centre = wanted + (near.slope if slope is None else slope) * width * width
-        self.context[penalty.TARGET], self.context[penalty.WIDTH] = centre, width * math.sqrt(self.weight)
-        found = self.penalised(near.coefficients)
-        status, loglik, coefficients = found.status.item(), found.supremum.item(), found.standard[0]
-        if not (CONVERGED <= status <= UNBOUNDED and math.isfinite(loglik)):
-            return None
-        value = self._value(coefficients)
-        excess = (centre - value) / width
-        drop = self.top - loglik - 0.5 * excess * excess
-        if self.free and drop < -_BETTER - 1e-12 * (abs(self.top) + excess * excess):
-            other = self.free(coefficients)
-            if other.regular[0] and other.supremum[0] > self.top + _BETTER:
-                raise _Improved(other)
-        return _Point(value, math.sqrt(2.0 * max(drop, 0.0)), excess / width, coefficients)
-
-    def end(self, sign: float, root: float) -> float:
-        """Newton's method on the root of the deviance, inside a bracket once there is one."""
-        origin = inner = last = self.origin
-        outer: _Point | None = None
-        wanted, slope, stuck = origin.value + sign * root * self.first_step, sign * root / self.first_step, 0
-        for _ in range(_MAX_POINTS):
-            step, distance = abs(wanted - last.value), abs(wanted - origin.value)
-            width = 0.1 * max(step, 0.05 * distance)
-            point = self.solve(last, wanted, width, slope) if width > 0.0 else None
-            if point is None:
-                if abs(wanted - inner.value) <= 1e-6 * distance:
-                    return inner.value if self._is_at_bound(inner) else math.nan
-                wanted, last, slope = 0.5 * (wanted + inner.value), inner, inner.slope
-                continue
-            advance = (point.value - inner.value) * sign
-            if point.root > root:
-                outer = point
-            elif advance > 1e-9 * abs(wanted - inner.value):
-                inner, stuck = point, 0
-            elif (stuck := stuck + 1) > 1:
-                return inner.value  # The function can go no further.
-            last, travelled = point, abs(point.value - origin.value)
-            rate = point.slope * sign / point.root if point.root > 1e-4 else 0.0
-            change = (root - point.root) / rate if rate > 0.0 else math.inf
-            if abs(root - point.root) < 3e-5 and abs(change) < 1e-3 * travelled:
-                return point.value + sign * change
-            if outer is None:
-                if travelled > (_FARTHEST if point.root > 1e-3 else _FARTHEST_LEVEL) * self.first_step:
-                    return sign * math.inf
-                reach = 2.0 * max(travelled, 0.1 * self.first_step)
-                wanted = point.value + sign * (reach if stuck else min(change, reach))
-            else:
-                wanted = point.value + sign * change
-                if abs(outer.value - inner.value) <= 1e-10 * travelled:
-                    return inner.value
-                if not 0.0 < (wanted - inner.value) / (outer.value - inner.value) < 1.0:
-                    wanted, last, rate = 0.5 * (inner.value + outer.value), inner, 0.0
-            slope = 0.0 if stuck else sign * max(rate, 0.0) * min(root, point.root + abs(rate * (wanted - point.value)))
-        return math.nan
+        stack.enter_context(Server(value, (), memory))
+        return Target(load_pointer(differences.by_differences), context, lambda g: g)

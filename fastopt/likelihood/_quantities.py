@@ -53,7 +53,9 @@ def read_quantity(record: Record, of: Any) -> Quantity:
         raise ValueError(f"{of!r} is neither a function of the parameters nor one of {', '.join(names)}")
 
     def one(values: Any) -> float:
-        result = np.asarray(of(dict(zip(names, map(float, values), strict=True))), float)
+        # NumPy's numbers overflow to infinity, where Python's would raise an error.
+        with np.errstate(all="ignore"):
+            result = np.asarray(of(dict(zip(names, map(np.float64, values), strict=True))), float)
         if result.size != 1:
             raise ValueError(f"the function must return one number, not an array of shape {result.shape}")
         return float(result.item())
@@ -78,14 +80,15 @@ def _check_has_levels(record: Record, name: str, values: Floats, at: Mapping[str
         raise ValueError("a GPD return level needs obs_per_year: give it to fit()")
     if family.support.discrete or family.model:
         raise ValueError(f"return levels are for the built-in continuous families, not for {family.name!r}")
-    if any(np.ndim(column) for column in record.columns_at(at)):
-        raise ValueError("at must give one number for each covariate")
+    if any(np.ndim(column) or not np.isfinite(column) for column in record.columns_at(at) if column is not None):
+        raise ValueError("at must give one finite number for each covariate")
 
 
 def read_periods(record: Record, period: Any, at: Mapping[str, Any] | None, above: float | None = None) -> Floats:
     periods = as_floats("period", period, copy=True)
     _check_has_levels(record, "period", periods, at)
-    shortest = 1.0 / (record.per_year * record.rate) if above is None or record.threshold is None else above
+    # A sample with no exceedance has no fit, and then every level is NaN.
+    shortest = 1.0 / (record.per_year * (record.rate or 1.0)) if above is None or record.threshold is None else above
     if not np.all((periods > shortest) & (periods < np.inf)):
         between = "exceedances" if record.problem.family is GPD else "maxima"
         raise ValueError(f"period must be finite and above {shortest:g}, the mean time between {between}, not {period}")
@@ -100,7 +103,8 @@ def level_formula(record: Record, period: float, columns: Any) -> Quantity:
         excess = family.exceeded(1.0 / (draws * rate), record.family_values(columns, values))
         return record.sign * ((record.threshold or 0.0) + excess)
 
-    return Quantity("level", of, family.upper_quantile is not None, None, 1.0 / (draws * record.rate), columns, True)
+    probability = 1.0 / (draws * record.rate) if record.rate else math.nan
+    return Quantity("level", of, family.upper_quantile is not None, None, probability, columns, True)
 
 
 def return_levels(record: Record, period: Any, at: Mapping[str, Any] | None) -> tuple[Floats, list[Quantity]]:

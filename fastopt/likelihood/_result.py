@@ -109,7 +109,7 @@ class Fit(Tabular):
     def threshold(self) -> float | None:
         """None if there is none, or if it varies."""
         record = self._record
-        if record.problem.structure.process and not np.ptp(record.columns[THRESHOLD]):
+        if record.problem.structure.process and record.n and not np.ptp(record.columns[THRESHOLD]):
             return record.sign * float(record.columns[THRESHOLD, 0])
         return record.threshold and record.sign * record.threshold
 
@@ -177,14 +177,11 @@ class Fit(Tabular):
 
     def quantile(self, probability: ArrayLike, *, at: Mapping[str, Any] | None = None) -> Any:
         """Of the fitted distribution, before any truncation. With a threshold, of the values above it."""
-        probability = as_floats("probability", probability)
-        if not np.all((probability >= 0.0) & (probability <= 1.0)):
-            raise ValueError(f"probability must be between 0 and 1, not {probability}")
-        return (
-            self._distribution(at).ppf(probability)
-            if self._record.sign > 0.0
-            else -self._distribution(at).isf(probability)
-        )
+        probabilities = as_floats("probability", probability)
+        if not np.all((probabilities >= 0.0) & (probabilities <= 1.0)):
+            raise ValueError(f"probability must be between 0 and 1, not {probabilities}")
+        distribution = self._distribution(at, like=probability)
+        return distribution.ppf(probabilities) if self._record.sign > 0.0 else -distribution.isf(probabilities)
 
     def to_scipy(self, *, at: Mapping[str, Any] | None = None) -> Any:
         """The frozen ``scipy.stats`` distribution, ``at`` the given values of any covariates or ``"trials"``."""
@@ -192,9 +189,9 @@ class Fit(Tabular):
             raise ValueError("SciPy has no mirrored distribution: use quantile, or fit the negated data")
         return self._distribution(at)
 
-    def _distribution(self, at: Mapping[str, Any] | None) -> Any:
+    def _distribution(self, at: Mapping[str, Any] | None, like: Any = None) -> Any:
         self._need_estimates()
-        values = self._record.family_values(self._record.columns_at(at), self._solution.estimates[0].tolist())
+        values = self._record.family_values(self._record.columns_at(at, like), self._solution.estimates[0].tolist())
         distribution, arguments = self._record.problem.family.scipy_form(values)
         return (
             distribution(*arguments)
