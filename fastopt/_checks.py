@@ -99,9 +99,14 @@ def check_finite(name: str, array: NDArray[np.float64]) -> None:
         raise ValueError(f"{name} must be finite, but {name}{position.tolist()} is {array[tuple(position)]}")
 
 
+def _unwrapped(value: Any) -> Any:
+    """The number in an array with no axes, as xarray's reductions give."""
+    return np.asanyarray(value)[()] if getattr(value, "ndim", None) == 0 else value
+
+
 def check_number(name: str, value: Any, *, above: float = -math.inf, below: float = math.inf) -> float:
     """A finite number strictly between the limits."""
-    value = value[()] if isinstance(value, np.ndarray) else value
+    value = _unwrapped(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     if not above < float(value) < below:
@@ -112,6 +117,7 @@ def check_number(name: str, value: Any, *, above: float = -math.inf, below: floa
 
 def check_count(name: str, value: Any, *, least: int = 1, most: int = 2**62) -> int:
     """A whole number in a range. Floats such as 1e6 count."""
+    value = _unwrapped(value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):

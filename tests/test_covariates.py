@@ -105,8 +105,8 @@ def test_gaps_and_faults():
     ):
         with pytest.raises(ValueError, match=cause):
             fo.fit("gev", DATA, covariates=covariates)
-    with pytest.raises(ValueError, match="indexes"):
-        fo.fit("gev", pd.Series(DATA), covariates={"loc": pd.Series(YEAR)[::-1]})
+    with pytest.raises(ValueError, match="cannot be matched"):
+        fo.fit("gev", pd.Series(DATA), covariates={"loc": pd.Series(YEAR)[1:]})
 
 
 def test_a_long_sample_with_an_end_point():

@@ -12,7 +12,7 @@ pandas is imported only once a labelled argument shows that the user has importe
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import pandas
 
-    Labels = pandas.Index | Sequence[Hashable]
+    Labels: TypeAlias = pandas.Index | Sequence[Hashable]
 
 _NAMES_OF_TIME = ("time", "date", "year")  # xarray's groupby("time.year") leaves whole numbers along "year".
 
@@ -52,9 +52,7 @@ def positions(name: str, own: "Labels | None", other: str, wanted: "Labels | Non
     have, want = _as_index(own), _as_index(wanted)
     if have.equals(want):
         return None
-    # pandas would take a number for the label of the interval that holds it, as in the bins of a histogram.
-    comparable = (have.inferred_type == "interval") == (want.inferred_type == "interval")
-    found = have.unique().get_indexer_for(want) if comparable else np.full(len(want), -1)
+    found = _find(have, want)
     if (found < 0).all() and (_is_default(have) or _is_default(want)):
         return None
     if (found < 0).any():
@@ -106,6 +104,36 @@ def align_like(name: str, value: Any, other: str, like: Any, along: int = 0) -> 
     return value
 
 
+class Rows:
+    """The labels of a leading argument, to which several others are matched in turn.
+
+    Those that go by position, for want of labels in the leader, must not disagree with each other about the order.
+    """
+
+    def __init__(self, name: str, labels: "pandas.Index | None") -> None:
+        self.name, self.labels = name, labels
+        self._by_position: tuple[str, pandas.Index] | None = None
+
+    def align(self, name: str, value: Any, axis: int = 0) -> Any:
+        value = align(name, value, self.name, self.labels, axis)
+        own = labels_of(value, axis)
+        if own is None or (self.labels is not None and includes(own, self.labels)):
+            return value
+        if self._by_position is not None and positions(name, own, *self._by_position) is not None:
+            raise ValueError(
+                f"{name} and {self._by_position[0]} have their labels in different orders, and {self.name} has none "
+                "to say which is its own. Give them the same index"
+            )
+        if self._by_position is None or not _is_default(own):
+            self._by_position = name, own
+        return value
+
+
+def includes(own: "pandas.Index | None", wanted: "pandas.Index | None") -> bool:
+    """Whether both are labels, and every one that is ``wanted`` is among the ``own``."""
+    return own is not None and wanted is not None and (own.equals(wanted) or bool((_find(own, wanted) >= 0).all()))
+
+
 def as_mapping(name: str, value: Any) -> Mapping[Any, Any] | None:
     """The entries of a mapping or of a labelled 1-D argument by name, or None if they go by position."""
     if isinstance(value, Mapping):
@@ -141,6 +169,13 @@ def _as_index(labels: "Labels") -> "pandas.Index":
     import pandas
 
     return labels if isinstance(labels, pandas.Index) else pandas.Index(labels)
+
+
+def _find(have: "pandas.Index", want: "pandas.Index") -> NDArray[np.intp]:
+    """The place of each wanted label among the distinct labels that there are, or -1."""
+    # pandas would take a number for the label of the interval that holds it, as in the bins of a histogram.
+    comparable = (have.inferred_type == "interval") == (want.inferred_type == "interval")
+    return have.unique().get_indexer_for(want) if comparable else np.full(len(want), -1)
 
 
 def _is_default(labels: "pandas.Index") -> bool:

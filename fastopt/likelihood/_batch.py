@@ -57,4 +57,4 @@ def fit_all(source: Source, plan: Plan, place: Place) -> ManyFits:
     labelled = grid.label(loglik, "loglik"), grid.label(status, "status"), grid.label(n, "n")
     inference = source.stand_in(), blocks, source.thresholds, totals
     weight = grid.label(total_weight, "weight")
-    return ManyFits(problem.family.name, params, se, *labelled, problem.free, weight, inference, source)
+    return ManyFits(problem.family.name, params, se, *labelled, problem.free, weight, inference, source, grid.index)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats, check_choice, check_count, check_number
+from .._inputs.labels import as_mapping, includes, is_xarray, labels_of
 from ._families import BINOMIAL, FAMILIES, GPD, POINT_PROCESS
 from ._family import Family, Parameter
 from ._model import Model
@@ -85,12 +86,15 @@ def _read_prior(family: Family, prior: Any, shape_varies: bool) -> tuple[float, 
 
 def read_inputs(family: Family, data: Any, options: Options, *, many: bool = False) -> tuple[Problem, Inputs]:
     observed, extras = _read_columns(family, data, options.trials), _read_extras(family, options)
+    leader = next(iter(observed.values()))
+    if "interval_end" in extras and _has_masks(leader):
+        extras["mask"] = _masks_of(leader)
     by_parameter = _by_parameter(family, "covariates", options.covariates)
     chosen = _by_parameter(family, "links", options.links)
     names, links, slopes = [], [], []
     covariates: dict[str, Any] = {}
     for parameter in family.parameters:
-        own = _read_covariates(parameter.name, by_parameter.get(parameter.name), many)
+        own = _read_covariates(parameter.name, by_parameter.get(parameter.name), leader, many)
         if parameter.name in chosen and not own:
             raise ValueError(f"links names {parameter.name!r}, which has no covariates")
         links.append(_read_link(parameter, chosen.get(parameter.name)) if own else "identity")
@@ -119,11 +123,11 @@ _SIDES = {"floor": "truncation[0]", "ceiling": "truncation[1]"}
 
 def read_values(problem: Problem, argument: str, values: Any) -> tuple[tuple[str, float], ...]:
     """Named values of coefficients, each within its bounds."""
-    if not hasattr(values, "items"):
+    if (named := as_mapping(argument, values)) is None:
         raise TypeError(f"{argument} must map names of parameters to values, not be a {type(values).__name__}")
     bounds = {p.parameter.name: linked_bounds(p) for p in problem.predictors if not p.columns}
     pairs = []
-    for name, value in values.items():
+    for name, value in named.items():
         if name not in problem.names:
             raise ValueError(f"{argument} names {name!r}, but the parameters are {', '.join(problem.names)}")
         low, high = bounds.get(name, (-math.inf, math.inf))
@@ -137,9 +141,9 @@ def read_values(problem: Problem, argument: str, values: Any) -> tuple[tuple[str
 def read_start(problem: Problem, start: Any, *, natural: bool = False) -> NDArray[np.float64]:
     """Every coefficient, with zero for the slopes that are not named. ``natural`` values go through their links."""
     own = [predictor.parameter.name for predictor in problem.predictors]
-    if not hasattr(start, "items"):
+    if as_mapping("start", start) is None:
         free = [name for name, held in zip(problem.names, problem.held, strict=True) if not held]
-        values = list(np.atleast_1d(start))
+        values = list(np.atleast_1d(as_floats("start", start)))
         fitting = [names for names in ([own] if natural else [problem.names, free]) if len(names) == len(values)]
         if not fitting:
             raise ValueError(f"start has {len(values)} values, but the parameters are {', '.join(problem.names)}")
@@ -164,6 +168,15 @@ def _keys(value: Any) -> list[Any]:
         return list(value)
     fields = getattr(getattr(value, "dtype", None), "names", None)
     return list(value.columns if hasattr(value, "columns") else fields or ())
+
+
+def _has_masks(data: Any) -> bool:
+    return any(map(_has_masks, data)) if isinstance(data, list | tuple) else np.ma.isMaskedArray(data)
+
+
+def _masks_of(data: Any) -> Any:
+    """Which entries are masked, in the form of the data. Those rows are left out, while a NaN may be an open end."""
+    return [_masks_of(item) for item in data] if isinstance(data, list | tuple) else np.ma.getmaskarray(data)
 
 
 def _read_columns(family: Family, data: Any, trials: Any) -> dict[str, Any]:
@@ -215,15 +228,19 @@ def _by_parameter(family: Family, argument: str, value: Any) -> Mapping[str, Any
     return value or {}
 
 
-def _read_covariates(parameter: str, value: Any, many: bool) -> dict[str, Any]:
+def _read_covariates(parameter: str, value: Any, data: Any, many: bool) -> dict[str, Any]:
     if value is None or (isinstance(value, Mapping) and not value):
         return {}
-    if _is_table(value):
+    # A frame with a column for each sample is one covariate, in the form of the data.
+    if _is_table(value) and not (many and includes(labels_of(value, 1), labels_of(data, 1))):
         pairs = [(key, value[key]) for key in _keys(value)]
+    elif not many and is_xarray(value) and value.ndim == 2:
+        columns = value if value.dims[1:] == getattr(data, "dims", None) else value.T
+        pairs = [(f"x{i}", column) for i, column in enumerate(columns)]
     elif not many and (array := as_floats(f"covariates[{parameter!r}]", value)).ndim == 2:
         pairs = [(f"x{i}", column) for i, column in enumerate(array.T)]
     else:
-        pairs = [(getattr(value, "name", None) or "x0", value)]
+        pairs = [((None if _is_table(value) else getattr(value, "name", None)) or "x0", value)]
     own = {f"{parameter}.{key}": column for key, column in pairs}
     if len(own) < len(pairs):
         raise ValueError(f"the covariates of {parameter!r} repeat a name")

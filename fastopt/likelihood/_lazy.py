@@ -1,7 +1,7 @@
 """``fit_many`` on a Dask array: a graph that fits each chunk as a batch of its own."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -92,9 +92,8 @@ class Chunks:
         def placed(name: str, value: Any) -> Any:
             if name == grid.name:
                 return chunked(data)
-            array = grid.shaped(name, value)
-            is_shared = np.ndim(value) == 0 or (np.ndim(value) == 1 and array.shape[grid.axis] == data.shape[-1])
-            return as_floats(name, array).reshape(np.shape(value)) if is_shared else each_value(name, value)
+            shared = grid.shared(name, value) if np.iterable(value) else as_floats(name, value)
+            return each_value(name, value) if shared is None else shared
 
         groups = [{name: placed(name, value) for name, value in group.items()} for group in inputs]
         if varies := threshold_varies(problem, grid, threshold):
@@ -177,8 +176,8 @@ class LazyFits(ManyFits):
         tables = (self._labelled(table[i * periods.size : (i + 1) * periods.size], periods) for i in range(4))
         return replace(example, **dict(zip(("estimate", "low", "high", "se"), tables, strict=True)))
 
-    def fit_at(self, *index: int) -> Fit:
-        chunks = self._inference
+    def fit_at(self, *index: Hashable) -> Fit:
+        chunks, index = self._inference, self._positions(index)
         arrays = dask.compute(*(array[index][None] for array in chunks.arrays), scheduler=chunks.executor)
         return chunks.fitter.fit(arrays).fit_at(0)
 

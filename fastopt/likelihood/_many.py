@@ -18,7 +18,7 @@ def fit_many(
     family: Any,
     data: Any,
     *,
-    axis: int | str = -1,
+    axis: int | str | None = None,
     threshold: Any = None,
     obs_per_year: float | None = None,
     tail: str = "upper",
@@ -29,7 +29,10 @@ def fit_many(
     device: str | None = None,
     **options: Any,
 ) -> ManyFits:
-    """Fit each sample along one ``axis`` of an array or xarray ``DataArray``, or each entry of a ragged list.
+    """Fit each sample along one ``axis`` of an array, data frame or ``DataArray``, or each entry of a ragged list.
+
+    By default a data frame's samples are its columns, a dated array's observations lie along time, and those of any
+    other array along its last axis. Labelled arguments are matched to the data by label.
 
     The other options are those of ``fit``. What has a value for each observation is either 1-D, and shared by all
     samples, or has the form of ``data``; give several covariates as a mapping. ``threshold`` is one number, or one for

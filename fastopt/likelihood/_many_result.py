@@ -1,12 +1,13 @@
 """The result of ``fit_many``."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs.labels import labels_of
 from .._kernels import task
 from .._kernels.status import Status
 from .._report import Tabular, count_statuses, describe_counts, succeeded
@@ -31,6 +32,7 @@ class ManyFits(Tabular):
     _total_weight: Any
     _inference: Any  # A record that stands for all, each block's solutions, the thresholds and the counts present.
     _source: Source | None
+    _index: Any = None  # The label of each sample of pandas data.
 
     @property
     def success(self) -> Any:
@@ -66,9 +68,42 @@ class ManyFits(Tabular):
         """
         return cell_levels(self, period, level, method, at, replicates, seed, progress, range(np.size(self.n)))
 
-    def fit_at(self, *index: int) -> Fit:
-        """The whole fit of one sample, from the data as it was given."""
-        return self._fit_of(int(np.arange(np.size(self.n)).reshape(np.shape(self.n))[index]))
+    def fit_at(self, *index: Hashable) -> Fit:
+        """The whole fit of one sample, from the data as it was given.
+
+        Parameters
+        ----------
+        *index : int or label
+            Where the sample lies along each axis of the results. A whole number is always a position. Anything else
+            is a label: the name of a data frame's column, or a coordinate of a ``DataArray``.
+
+        Returns
+        -------
+        Fit
+            With its intervals, bootstrap and tests.
+
+        Examples
+        --------
+        >>> table = pandas.DataFrame({"north": [1.0, 2.0, 6.0], "south": [3.0, 5.0, 10.0]})
+        >>> fit_many("normal", table).fit_at("south").params["loc"]
+        6.0
+        """
+        return self._fit_of(int(np.arange(np.size(self.n)).reshape(np.shape(self.n))[self._positions(index)]))
+
+    def _positions(self, index: tuple[Hashable, ...]) -> tuple[int, ...]:
+        if len(index) != np.ndim(self.n):
+            raise IndexError(f"fit_at needs a position or a label for each of {np.ndim(self.n)} axes, not {len(index)}")
+        found = []
+        for axis, key in enumerate(index):
+            labels = labels_of(self.n, axis) if self._index is None else self._index
+            if labels is not None and not isinstance(key, int | np.integer) and key in labels:
+                place = labels.get_loc(key)
+            else:
+                place = key
+            if not isinstance(place, int | np.integer):
+                raise KeyError(f"{key!r} is neither a position nor the label of just one sample")
+            found.append(int(place))
+        return tuple(found)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_source": None}  # The data stays behind.
@@ -100,13 +135,15 @@ class ManyFits(Tabular):
         """An xarray ``Dataset`` with the columns of ``to_frame``."""
         import xarray
 
+        if self._index is not None:
+            return self.to_frame().to_xarray()
         return xarray.Dataset({name: xarray.DataArray(values) for name, values in self._columns.items()})
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each sample."""
         import pandas
 
-        columns, index = self._columns, None
+        columns, index = self._columns, self._index
         if self.n.ndim and hasattr(self.n, "dims"):
             index = self.n.to_series().index
         elif self.n.ndim > 1:

@@ -226,7 +226,7 @@ class Problem:
         # Newton's method stalls on every kink, and further starts would only repeat that.
         settings[task.STARTS], settings[task.RETRIES] = self.runs, 0 if family.closed_form else _RETRIES
         settings[task.NEEDED], settings[task.FRAME], settings[task.HEADER] = (
-            self.needed,
+            1 if self.structure.weighted else self.needed,  # The reader of the data counts weights.
             self.frame,
             self.likelihood.header,
         )

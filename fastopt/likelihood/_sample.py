@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats
+from .._inputs.labels import Rows, labels_of
 from .._kernels.samples import is_constant
 from ._inputs import Inputs
 from ._problem import Problem
@@ -61,25 +62,43 @@ def read_one(name: str, value: Any) -> Floats:
     return values
 
 
-def _are_misaligned(index: Any, other: Any) -> bool:
-    return not index.equals(other) and len(index.intersection(other)) > 0
-
-
 def read_aligned(inputs: Inputs) -> Inputs:
-    """Arrays of one length, for a single sample."""
+    """Arrays of one length, for a single sample, with labelled rows in the order of the data's."""
     name, data = next(iter(inputs.observed.items()))
-    first, index = read_one(name, data), getattr(data, "index", None)
+    first, rows = read_one(name, data), Rows(name, labels_of(data))
 
     def read(own: str, value: Any) -> Floats:
-        array = first if own == name else as_floats(own, value)
+        array = first if own == name else as_floats(own, rows.align(own, value))
         if array.shape != first.shape and (array.ndim or own in inputs.covariates):
             raise ValueError(f"{own} has shape {array.shape}, but {name} has {len(first):,} values")
-        # Labels in common suggest that the user expects pandas to match the rows up.
-        if hasattr(index, "equals") and hasattr(value, "iloc") and _are_misaligned(index, value.index):
-            raise ValueError(f"{own} and {name} have different indexes: align them, or pass plain arrays")
         return np.broadcast_to(array, first.shape)
 
-    return Inputs(*({own: read(own, value) for own, value in group.items()} for group in inputs))
+    aligned = Inputs(*({own: read(own, value) for own, value in group.items()} for group in inputs))
+    if "interval_end" in aligned.extras:
+        aligned.observed[name] = with_open_ends(first, aligned.extras, np.array([0, len(first)]), strict=True)
+    return aligned
+
+
+def with_open_ends(x: Floats, extras: dict[str, Floats], offsets: NDArray[np.int64], *, strict: bool) -> Floats:
+    """The lower ends of intervals, with minus infinity for a NaN below a finite upper end.
+
+    A NaN upper end marks an exact value. In a sample that writes NaN for an open lower end it may as well mean an
+    open upper end, so that is an error if ``strict``, and otherwise makes the row infinite, which is bad data.
+    """
+    ends, counted = extras["interval_end"], extras.get("weights", 1.0) != 0.0
+    is_open = np.isnan(x) & np.isfinite(ends) & (extras.get("mask", 0.0) == 0.0)
+    if not is_open.any():
+        return x
+    samples = Samples(x[None], offsets)
+    unmarked = (extras.get("censored", 0.0) == 0.0) & (extras.get("left_censored", 0.0) == 0.0)
+    unclear = np.isfinite(x) & np.isnan(ends) & unmarked & counted
+    unclear &= samples.to_rows(samples.totals(is_open & counted) > 0.0)
+    if strict and unclear.any():
+        raise ValueError(
+            f"NaN is an open end in data at position {(is_open & counted).argmax()}, so it is unclear in interval_end "
+            f"at position {unclear.argmax()}: write inf there for an open end, or repeat an exact value"
+        )
+    return np.where(is_open, -np.inf, np.where(unclear, np.inf, x))
 
 
 def assemble(
@@ -92,7 +111,10 @@ def assemble(
     observed, extras, support = list(inputs.observed.values()), dict(inputs.extras), problem.family.support
     x = observed[0]
     if threshold is not None and not problem.structure.process:
-        observed[0] = x = np.where((x > threshold) | np.isinf(x), x - threshold, np.nan)
+        exceeds = (x > threshold) | np.isinf(x)
+        if "interval_end" in extras:
+            exceeds &= ~(np.isinf(x) & (extras["interval_end"] <= threshold))
+        observed[0] = x = np.where(exceeds, x - threshold, np.nan)
         extras |= {name: value - threshold for name, value in extras.items() if name.startswith(("interval", "trunc"))}
     if len(observed) == 1 and not (problem.structure.extras or inputs.covariates):
         return Samples(np.ascontiguousarray(x)[None], offsets)
@@ -152,7 +174,16 @@ def assemble(
             found = f"{points[0]:.0f} values of {name} are" if points[0] else f"no value of {name} is"
             raise ValueError(f"too few exceedances: {found} beyond the threshold, and this needs {problem.needed}")
         samples.columns[0, np.broadcast_to(samples.to_rows(points < problem.needed), samples.offsets[-1])] = np.inf
+    if problem.structure.weighted and samples.columns.size:
+        too_few = samples.totals(_observations(problem, samples.columns)) < problem.needed
+        samples.columns[0, np.broadcast_to(samples.to_rows(too_few), samples.offsets[-1])] = np.inf
     return spoil_one_sided(problem, samples, strict=strict)
+
+
+def _observations(problem: Problem, columns: Floats) -> Floats:
+    """What each row adds toward the fewest that a fit needs. Weights may be shares, so a small one still counts."""
+    weights = column_of(problem, columns, "weights")
+    return ~np.isnan(columns[0]) * (1.0 if weights is None else np.maximum(weights, 1.0))
 
 
 def _share_prior(problem: Problem, samples: Samples) -> None:
@@ -244,8 +275,8 @@ def explain_bad_data(
         columns[0][~np.isnan(columns[0])],
         "values" if threshold is None else f"values {'above' if sign > 0.0 else 'below'} the threshold (exceedances)",
     )
-    if len(values) < problem.needed:
-        needs = f"needs at least {problem.needed} {what}, and has {len(values)}"
+    if (count := _observations(problem, columns).sum()) < problem.needed:
+        needs = f"needs at least {problem.needed} {what}, and has {count:g}"
         raise ValueError(f"{name} is too short: {family.name!r} {needs}")
     if len(columns) == 1 and threshold is None:
         for position in np.flatnonzero(~(family.support.holds(given) | missing))[:1]:

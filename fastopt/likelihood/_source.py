@@ -17,8 +17,7 @@ from ._solve import NO_GUESS, Batch, condition, from_user
 
 def threshold_varies(problem: Problem, grid: Grid, threshold: Any) -> bool:
     """Whether it has a value for each observation."""
-    is_nested = grid.ragged and hasattr(threshold, "__len__") and hasattr(threshold[0], "__len__")
-    return problem.structure.process and (is_nested or np.shape(threshold) not in ((), grid.shape))
+    return problem.structure.process and grid.is_per_observation(threshold)
 
 
 class Source:
@@ -29,7 +28,7 @@ class Source:
     ) -> None:
         self.problem, self.inputs, self.obs_per_year, self.sign = problem, inputs, obs_per_year, sign
         self.grid = grid = Grid(*next(iter(inputs.observed.items())), axis)
-        self.readers = [{name: grid.reader(name, value) for name, value in group.items()} for group in inputs]
+        self.readers = grid.readers(inputs)
         self.thresholds = self.varying = None
         if threshold_varies(problem, grid, threshold):
             self.varying = grid.reader("threshold", threshold)
@@ -66,24 +65,17 @@ class Source:
 
     def shared_design(self) -> Batch | None:
         """Covariates that are the same for all samples need be made orthonormal only once."""
-        problem, given = self.problem, self.inputs.covariates.values()
-        if not given or problem.structure.extras or len(self.inputs.observed) > 1 or self.grid.ragged:
+        problem, given = self.problem, self.inputs.covariates
+        if not given or problem.structure.extras or len(self.inputs.observed) > 1:
             return None
-        if any(
-            np.shape(value) != (self.grid.sizes[0],) or getattr(value, "dims", None) not in self._along
-            for value in given
-        ):
+        shared = [self.grid.shared(name, value) for name, value in given.items()]
+        if any(values is None for values in shared):
             return None
-        columns = np.array([np.zeros(self.grid.sizes[0]), *(as_floats("covariates", value) for value in given)])
+        columns = np.array([np.zeros(self.grid.sizes[0]), *shared])
         if not np.isfinite(columns).all():
             return None
         batch = condition(problem, Samples.of_equal_size(columns))
         return batch._replace(design=batch.columns[1:])
-
-    @property
-    def _along(self) -> tuple[Any, ...]:
-        """The dimensions that a shared covariate may have."""
-        return (None,) if self.grid.template is None else (None, (self.grid.labelled.dims[self.grid.axis],))
 
     def stand_in(self) -> Record:
         """A record without data, for which a return level needs the value of every covariate."""
