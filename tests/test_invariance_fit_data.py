@@ -103,7 +103,7 @@ def test_labels_that_cannot_be_matched_are_refused():
     for call in (fo.fit, fo.fit_many):
         with pytest.raises(ValueError, match=r"scale\.z and weights have their labels in different orders"):
             call("weibull", x.to_numpy(), weights=COUNTS.west, covariates={"scale": {"z": shuffled(Z.west)}})
-        with pytest.raises(TypeError, match="scale.* is categorical"):
+        with pytest.raises(TypeError, match=r"scale.* is categorical"):
             call("weibull", x, covariates={"scale": COUNTS.west.astype("category")})
 
 

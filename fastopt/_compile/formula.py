@@ -36,7 +36,7 @@ class Formula:
             nodes.append(arguments[detail] if given else graph.node(op, *(nodes[i] for i in inputs), detail=detail))
         return nodes[-1]
 
-    def lifted(self, first: int) -> tuple["Formula", tuple[float, ...]]:
+    def lifted(self, first: int) -> tuple[Formula, tuple[float, ...]]:
         """With its constants as further arguments, from ``first`` on, so that changing one compiles nothing."""
         steps, constants = list(self.steps), list[float]()
         for i, (op, detail, _) in enumerate(steps):

@@ -22,29 +22,29 @@ class _Series:
     def __init__(self, terms: dict[Term, Lanes], order: int) -> None:
         self.terms, self.order = terms, order
 
-    def _lift(self, other: Any) -> "_Series":
+    def _lift(self, other: Any) -> _Series:
         return other if isinstance(other, _Series) else _Series({(): self.terms[()].like(other)}, self.order)
 
-    def _gather(self, parts: list[tuple[Term, Lanes]]) -> "_Series":
+    def _gather(self, parts: list[tuple[Term, Lanes]]) -> _Series:
         terms: dict[Term, Lanes] = {}
         for term, value in parts:
             terms[term] = terms[term] + value if term in terms else value
         return _Series(terms, self.order)
 
-    def __add__(self, other: Any) -> "_Series":
+    def __add__(self, other: Any) -> _Series:
         return self._gather([*self.terms.items(), *self._lift(other).terms.items()])
 
-    def __mul__(self, other: Any) -> "_Series":
+    def __mul__(self, other: Any) -> _Series:
         pairs = [(*left, *right) for left in self.terms.items() for right in self._lift(other).terms.items()]
         return self._gather([(tuple(sorted(s + t)), a * b) for s, a, t, b in pairs if len(s + t) <= self.order])
 
-    def __neg__(self) -> "_Series":
+    def __neg__(self) -> _Series:
         return _Series({term: -value for term, value in self.terms.items()}, self.order)
 
-    def __sub__(self, other: Any) -> "_Series":
+    def __sub__(self, other: Any) -> _Series:
         return self + -other
 
-    def inverse(self) -> "_Series":
+    def inverse(self) -> _Series:
         leading = 1.0 / self.terms[()]
         rest = _Series({term: -value * leading for term, value in self.terms.items() if term}, self.order)
         total = one = self._lift(1.0)
@@ -52,7 +52,7 @@ class _Series:
             total = one + total * rest
         return total * leading
 
-    def unless(self, condition: Lanes, other: "_Series") -> "_Series":
+    def unless(self, condition: Lanes, other: _Series) -> _Series:
         zero = self.terms[()].like(0.0)
         terms = {**self.terms, **other.terms}
         chosen = {term: self.terms.get(term, zero).unless(condition, other.terms.get(term, zero)) for term in terms}

@@ -7,14 +7,14 @@ arithmetic that was written, except that dividing by a parameter multiplies by i
 import numbers
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 # What a node depends on. A node with neither flag is a constant, and one with both belongs in the loop.
 PARAMETERS, DATA = 1, 2
 
-Operand: TypeAlias = "Node | float"
+type Operand = Node | float
 
 _FOLDS: dict[str, Callable[..., float]] = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "negative": operator.neg,
@@ -32,7 +32,7 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: dict[tuple[Any, ...], Node] = {}
 
-    def node(self, op: str, *args: "Node", detail: Any = None, depends: int | None = None) -> "Node":
+    def node(self, op: str, *args: Node, detail: Any = None, depends: int | None = None) -> Node:
         if op in _FOLDS and all(arg.op == "constant" for arg in args):
             return self.lift(_FOLDS[op](*(arg.detail for arg in args)))
         if op == "compare" and all(arg.op == "constant" for arg in args):
@@ -53,7 +53,7 @@ class Graph:
             self._nodes[key] = Node(self, len(self._nodes), op, args, detail, depends)
         return self._nodes[key]
 
-    def lift(self, value: Operand) -> "Node":
+    def lift(self, value: Operand) -> Node:
         value = value[()] if isinstance(value, np.ndarray) and not value.ndim else value
         if isinstance(value, Node):
             return value
@@ -64,14 +64,14 @@ class Graph:
             )
         return self.node("constant", detail=float(value))
 
-    def parameter(self, position: int) -> "Node":
+    def parameter(self, position: int) -> Node:
         return self.node("parameter", detail=position, depends=PARAMETERS)
 
-    def column(self, position: int) -> "Node":
+    def column(self, position: int) -> Node:
         return self.node("column", detail=position, depends=DATA)
 
 
-def _reflected(method: Callable[["Node", Operand], "Node"]) -> Callable[["Node", Operand], "Node"]:
+def _reflected(method: Callable[[Node, Operand], Node]) -> Callable[[Node, Operand], Node]:
     return lambda self, other: method(self.graph.lift(other), self)
 
 
@@ -80,17 +80,17 @@ class Node:
 
     __slots__ = ("args", "depends", "detail", "graph", "index", "op")
 
-    def __init__(self, graph: Graph, index: int, op: str, args: tuple["Node", ...], detail: Any, depends: int):
+    def __init__(self, graph: Graph, index: int, op: str, args: tuple[Node, ...], detail: Any, depends: int):
         self.graph, self.index, self.op = graph, index, op
         self.args, self.detail, self.depends = args, detail, depends
 
     def equals(self, number: float) -> bool:
         return self.op == "constant" and self.detail == number
 
-    def apply(self, op: str, *others: Operand, detail: Any = None) -> "Node":
+    def apply(self, op: str, *others: Operand, detail: Any = None) -> Node:
         return self.graph.node(op, self, *map(self.graph.lift, others), detail=detail)
 
-    def __add__(self, other: Operand) -> "Node":
+    def __add__(self, other: Operand) -> Node:
         other = self.graph.lift(other)
         if self.equals(0) or other.equals(0):
             return other if self.equals(0) else self
@@ -98,7 +98,7 @@ class Node:
             return self - other.args[0]
         return other - self.args[0] if self.op == "negative" else self.apply("add", other)
 
-    def __sub__(self, other: Operand) -> "Node":
+    def __sub__(self, other: Operand) -> Node:
         other = self.graph.lift(other)
         if other.equals(0):
             return self
@@ -106,7 +106,7 @@ class Node:
             return self + -other if other.op == "negative" else -other
         return -(self.args[0] + other) if self.op == "negative" else self.apply("subtract", other)
 
-    def __mul__(self, other: Operand) -> "Node":
+    def __mul__(self, other: Operand) -> Node:
         other = self.graph.lift(other)
         for left, right in ((self, other), (other, self)):
             if left.equals(1) or left.equals(-1):
@@ -115,13 +115,13 @@ class Node:
                 return -(left.args[0] * right)
         return self.apply("multiply", other)
 
-    def __truediv__(self, other: Operand) -> "Node":
+    def __truediv__(self, other: Operand) -> Node:
         other = self.graph.lift(other)
         if self.depends & DATA and other.depends == PARAMETERS:
             return self * (1.0 / other)  # The division leaves the loop.
         return self if other.equals(1) else self.apply("divide", other)
 
-    def __pow__(self, other: Operand) -> "Node":
+    def __pow__(self, other: Operand) -> Node:
         other = self.graph.lift(other)
         if other.equals(0.5):
             return self.apply("sqrt")
@@ -137,43 +137,43 @@ class Node:
         root = self ** (power // 2)
         return root * root * self ** (power % 2)
 
-    def __neg__(self) -> "Node":
+    def __neg__(self) -> Node:
         return self.args[0] if self.op == "negative" else self.apply("negative")
 
-    def __abs__(self) -> "Node":
+    def __abs__(self) -> Node:
         return (self.args[0] if self.op == "negative" else self).apply("absolute")
 
-    def __pos__(self) -> "Node":
+    def __pos__(self) -> Node:
         return self
 
-    def __floordiv__(self, other: Operand) -> "Node":
+    def __floordiv__(self, other: Operand) -> Node:
         return self.apply("divide", other).apply("library", detail="floor")
 
-    def __mod__(self, other: Operand) -> "Node":
+    def __mod__(self, other: Operand) -> Node:
         return self - (self // other) * other
 
-    def __invert__(self) -> "Node":
+    def __invert__(self) -> Node:
         return self == 0.0
 
-    def __and__(self, other: Operand) -> "Node":
+    def __and__(self, other: Operand) -> Node:
         return where(self, self.graph.lift(other) != 0.0, 0.0)
 
-    def __or__(self, other: Operand) -> "Node":
+    def __or__(self, other: Operand) -> Node:
         return where(self, 1.0, self.graph.lift(other) != 0.0)
 
-    def __xor__(self, other: Operand) -> "Node":
+    def __xor__(self, other: Operand) -> Node:
         return ~self != ~self.graph.lift(other)
 
-    def __lt__(self, other: Operand) -> "Node":
+    def __lt__(self, other: Operand) -> Node:
         return self.apply("compare", other, detail="<")
 
-    def __le__(self, other: Operand) -> "Node":
+    def __le__(self, other: Operand) -> Node:
         return self.apply("compare", other, detail="<=")
 
-    def __eq__(self, other: Operand) -> "Node":  # type: ignore[override]
+    def __eq__(self, other: Operand) -> Node:  # type: ignore[override]
         return self.apply("compare", other, detail="==")
 
-    def __ne__(self, other: Operand) -> "Node":  # type: ignore[override]
+    def __ne__(self, other: Operand) -> Node:  # type: ignore[override]
         return self if self.op == "compare" and self.graph.lift(other).equals(0) else ~(self == other)
 
     __radd__ = _reflected(__add__)
@@ -189,7 +189,7 @@ class Node:
     __ror__ = _reflected(__or__)
     __rxor__ = _reflected(__xor__)
 
-    def astype(self, kind: Any) -> "Node":
+    def astype(self, kind: Any) -> Node:
         if np.dtype(kind).kind == "b":
             return self != 0.0
         return self if np.dtype(kind).kind == "f" else self.apply("library", detail="trunc")
@@ -217,10 +217,10 @@ class Node:
 
     __len__ = __iter__ = sum = mean = __getitem__
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand, **options: Any) -> "Node":
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Operand, **options: Any) -> Node:
         return self.__array_function__(ufunc if method == "__call__" else np.sum, (), inputs, options)
 
-    def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> "Node":
+    def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> Node:
         from .functions import apply_function  # Its formulas are written in terms of this class.
 
         return apply_function(self.graph, function.__name__, args, options)

@@ -48,7 +48,7 @@ class Server:
 
 def _serve(
     fun: Callable[..., Any], args: tuple[Any, ...], memory: Floats, form: Form | None, errors: list[BaseException]
-) -> Generator[None, None, None]:
+) -> Generator[None]:
     # A generator resumes inside its try block. A function could be interrupted before reaching one, and
     # ctypes would then swallow the KeyboardInterrupt.
     fresh_point, slots = memory[callback.POINT :][: int(memory[callback.SIZE])].copy, memory.data

@@ -12,7 +12,7 @@ pandas is imported only once a labelled argument shows that the user has importe
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import pandas
 
-    Labels: TypeAlias = pandas.Index | Sequence[Hashable]
+    type Labels = pandas.Index | Sequence[Hashable]
 
 _NAMES_OF_TIME = ("time", "date", "year")  # xarray's groupby("time.year") leaves whole numbers along "year".
 
@@ -35,14 +35,14 @@ def is_xarray(value: object) -> bool:
     return hasattr(value, "dims") and hasattr(value, "variable") and not is_pandas(value)
 
 
-def labels_of(value: Any, axis: int = 0) -> "pandas.Index | None":
+def labels_of(value: Any, axis: int = 0) -> pandas.Index | None:
     """The labels along an axis, or None for a plain array, a missing axis or a dimension without a coordinate."""
     if not (is_pandas(value) or is_xarray(value)) or not -value.ndim <= axis < value.ndim:
         return None
     return value.axes[axis] if is_pandas(value) else value.indexes.get(value.dims[axis])
 
 
-def positions(name: str, own: "Labels | None", other: str, wanted: "Labels | None") -> NDArray[np.intp] | None:
+def positions(name: str, own: Labels | None, other: str, wanted: Labels | None) -> NDArray[np.intp] | None:
     """Where each of the ``wanted`` labels lies among the ``own``, or None if the argument is to be used as it is.
 
     ``name`` and ``other`` are what an error calls the arguments that have the ``own`` and the ``wanted`` labels.
@@ -70,7 +70,7 @@ def positions(name: str, own: "Labels | None", other: str, wanted: "Labels | Non
     )
 
 
-def align(name: str, value: Any, other: str, wanted: "Labels | None", axis: int = 0) -> Any:
+def align(name: str, value: Any, other: str, wanted: Labels | None, axis: int = 0) -> Any:
     """``value``, of the same type, with one axis in the order of the ``wanted`` labels. A lazy array stays lazy.
 
     For example, ``align("weights", weights, "X", labels_of(X))`` matches rows, and
@@ -110,7 +110,7 @@ class Rows:
     Those that go by position, for want of labels in the leader, must not disagree with each other about the order.
     """
 
-    def __init__(self, name: str, labels: "pandas.Index | None") -> None:
+    def __init__(self, name: str, labels: pandas.Index | None) -> None:
         self.name, self.labels = name, labels
         self._by_position: tuple[str, pandas.Index] | None = None
 
@@ -129,7 +129,7 @@ class Rows:
         return value
 
 
-def includes(own: "pandas.Index | None", wanted: "pandas.Index | None") -> bool:
+def includes(own: pandas.Index | None, wanted: pandas.Index | None) -> bool:
     """Whether both are labels, and every one that is ``wanted`` is among the ``own``."""
     return own is not None and wanted is not None and (own.equals(wanted) or bool((_find(own, wanted) >= 0).all()))
 
@@ -165,23 +165,23 @@ def observation_axis(name: str, value: Any) -> int | None:
     return 0
 
 
-def _as_index(labels: "Labels") -> "pandas.Index":
+def _as_index(labels: Labels) -> pandas.Index:
     import pandas
 
     return labels if isinstance(labels, pandas.Index) else pandas.Index(labels)
 
 
-def _find(have: "pandas.Index", want: "pandas.Index") -> NDArray[np.intp]:
+def _find(have: pandas.Index, want: pandas.Index) -> NDArray[np.intp]:
     """The place of each wanted label among the distinct labels that there are, or -1."""
     # pandas would take a number for the label of the interval that holds it, as in the bins of a histogram.
     comparable = (have.inferred_type == "interval") == (want.inferred_type == "interval")
     return have.unique().get_indexer_for(want) if comparable else np.full(len(want), -1)
 
 
-def _is_default(labels: "pandas.Index") -> bool:
+def _is_default(labels: pandas.Index) -> bool:
     return labels.dtype.kind in "iu" and labels.equals(_as_index(range(len(labels))))
 
 
-def _holds_dates(labels: "pandas.Index | None") -> bool:
+def _holds_dates(labels: pandas.Index | None) -> bool:
     # Time stamps, periods, date objects and the dates of cftime's calendars have no common type, but all have these.
     return labels is not None and len(labels) > 0 and hasattr(labels[0], "year") and hasattr(labels[0], "month")

@@ -1,14 +1,12 @@
 """Compiler settings, and the annotations from which entry points take their signatures."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Never "nnan" or "ninf": NaN and infinity carry meaning in every solver.
 # Every option is spelled out, because a callee inherits from its caller those that are not.
@@ -39,18 +37,18 @@ EPSILON = 2.0**-52
 INLINED: dict[Any, bool] = {}  # Every kernel, and whether it is copied into its callers.
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Make a function callable from compiled code."""
     INLINED[function] = options.get("forceinline", False)
     return register_jitable(**{**OPTIONS, **options})(function)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A small kernel that is copied into its callers."""
     return kernel(function, forceinline=True)
 
 
-def summing(function: Function) -> Function:
+def summing[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets its loops use vector instructions."""
     return kernel(function, fastmath={"contract", "reassoc"})
 

@@ -6,7 +6,7 @@ once in ordinary Python serves every width. Nothing here is reordered or fused u
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import llvmlite.binding
 import numba
@@ -18,11 +18,11 @@ DOUBLE = ir.DoubleType()
 INTEGER = ir.IntType(64)
 _INDEX = ir.IntType(32)
 
-Operand: TypeAlias = "Lanes | float"
+type Operand = Lanes | float
 
 
-def _binary(on_doubles: str, on_integers: str, *, swap: bool = False) -> Callable[["Lanes", Operand], "Lanes"]:
-    def apply(self: "Lanes", other: Operand) -> "Lanes":
+def _binary(on_doubles: str, on_integers: str, *, swap: bool = False) -> Callable[[Lanes, Operand], Lanes]:
+    def apply(self: Lanes, other: Operand) -> Lanes:
         operands = (self.value, self.like(other).value)
         instruction = getattr(self.builder, on_doubles if self.element == DOUBLE else on_integers)
         return Lanes(self.builder, instruction(*(operands[::-1] if swap else operands)))
@@ -30,7 +30,7 @@ def _binary(on_doubles: str, on_integers: str, *, swap: bool = False) -> Callabl
     return apply
 
 
-def _comparison(symbol: str) -> Callable[["Lanes", Operand], "Lanes"]:
+def _comparison(symbol: str) -> Callable[[Lanes, Operand], Lanes]:
     return lambda self, other: self.compare(symbol, other)
 
 
@@ -45,14 +45,14 @@ class Lanes:
         self.element = value.type.element if is_vector else value.type
 
     @classmethod
-    def load(cls, builder: Any, address: Any, width: int) -> "Lanes":
+    def load(cls, builder: Any, address: Any, width: int) -> Lanes:
         vector = builder.bitcast(address, _of_width(DOUBLE, width).as_pointer())
         return cls(builder, builder.load(vector, align=8))
 
     def store(self, address: Any) -> None:
         self.builder.store(self.value, self.builder.bitcast(address, self.value.type.as_pointer()), align=8)
 
-    def like(self, other: Operand) -> "Lanes":
+    def like(self, other: Operand) -> Lanes:
         """``other``, with a plain number repeated in each lane."""
         if isinstance(other, Lanes):
             return other
@@ -74,42 +74,42 @@ class Lanes:
     __gt__ = _comparison(">")
     __ge__ = _comparison(">=")
 
-    def __neg__(self) -> "Lanes":
+    def __neg__(self) -> Lanes:
         # NVIDIA's compiler has no fneg instruction for cards before Blackwell.
         return -0.0 - self if on_gpu(self.builder) else Lanes(self.builder, self.builder.fneg(self.value))
 
-    def __invert__(self) -> "Lanes":
+    def __invert__(self) -> Lanes:
         return self.compare("==", 0)
 
-    def __abs__(self) -> "Lanes":
+    def __abs__(self) -> Lanes:
         return self.each_lane("fabs") if on_gpu(self.builder) else self._intrinsic("fabs")
 
-    def sqrt(self) -> "Lanes":
+    def sqrt(self) -> Lanes:
         return self._intrinsic("sqrt")
 
-    def times_plus(self, factor: Operand, term: Operand) -> "Lanes":
+    def times_plus(self, factor: Operand, term: Operand) -> Lanes:
         """``self * factor + term``, in one instruction where the CPU has it."""
         return self._intrinsic("fmuladd", factor, term)
 
-    def fusable(self) -> "Lanes":
+    def fusable(self) -> Lanes:
         """Let the compiler fuse this product or sum with a neighbour that allows it too."""
         self.value.flags.append("contract")
         return self
 
-    def compare(self, symbol: str, other: Operand) -> "Lanes":
+    def compare(self, symbol: str, other: Operand) -> Lanes:
         instruction = self.builder.fcmp_ordered if self.element == DOUBLE else self.builder.icmp_signed
         return Lanes(self.builder, instruction(symbol, self.value, self.like(other).value))
 
-    def unless(self, condition: "Lanes", other: Operand) -> "Lanes":
+    def unless(self, condition: Lanes, other: Operand) -> Lanes:
         """These values, replaced by ``other`` in the lanes where ``condition`` holds."""
         return Lanes(self.builder, self.builder.select(condition.value, self.like(other).value, self.value))
 
-    def clip(self, low: float, high: float) -> "Lanes":
+    def clip(self, low: float, high: float) -> Lanes:
         """Limit the range; NaN stays NaN."""
         raised = self.unless(self < low, low)
         return raised.unless(raised > high, high)
 
-    def patched(self, condition: "Lanes", patch: Callable[[], "Lanes"]) -> "Lanes":
+    def patched(self, condition: Lanes, patch: Callable[[], Lanes]) -> Lanes:
         """As ``unless``, for rare conditions: ``patch`` is computed only if some lane needs it."""
         builder, usual = self.builder, self.builder.block
         with builder.if_then(condition.any().value, likely=False):
@@ -119,10 +119,10 @@ class Lanes:
         merged.add_incoming(mended.value, rare)
         return Lanes(builder, merged)
 
-    def any(self) -> "Lanes":
+    def any(self) -> Lanes:
         return ~~Lanes(self.builder, self.builder.bitcast(self.value, ir.IntType(self.width)))
 
-    def each_lane(self, name: str) -> "Lanes":
+    def each_lane(self, name: str) -> Lanes:
         """A function of the C maths library, called for one lane at a time."""
         builder = self.builder
         name = f"__nv_{name}" if on_gpu(builder) else name
@@ -137,37 +137,37 @@ class Lanes:
             vector = builder.insert_element(vector, result, _INDEX(i))
         return Lanes(builder, vector)
 
-    def bits(self) -> "Lanes":
+    def bits(self) -> Lanes:
         return Lanes(self.builder, self.builder.bitcast(self.value, _of_width(INTEGER, self.width)))
 
-    def as_double(self) -> "Lanes":
+    def as_double(self) -> Lanes:
         return Lanes(self.builder, self.builder.bitcast(self.value, _of_width(DOUBLE, self.width)))
 
-    def repeat(self, width: int) -> "Lanes":
+    def repeat(self, width: int) -> Lanes:
         """A scalar, copied into ``width`` lanes."""
         if width == 1:
             return self
         empty = ir.Constant(ir.VectorType(self.element, 1), ir.Undefined)
         return Lanes(self.builder, self.builder.insert_element(empty, self.value, _INDEX(0)))._pick([0] * width)
 
-    def split(self, width: int) -> list["Lanes"]:
+    def split(self, width: int) -> list[Lanes]:
         if width == self.width:
             return [self]
         return [self._pick(range(first, first + width)) for first in range(0, self.width, width)]
 
-    def sum(self) -> "Lanes":
+    def sum(self) -> Lanes:
         if self.width == 1:
             return self
         low, high = self.split(self.width // 2)
         return (low + high).sum()
 
-    def _pick(self, lanes: Sequence[int]) -> "Lanes":
+    def _pick(self, lanes: Sequence[int]) -> Lanes:
         if len(lanes) == 1:
             return Lanes(self.builder, self.builder.extract_element(self.value, _INDEX(lanes[0])))
         mask = ir.Constant(ir.VectorType(_INDEX, len(lanes)), list(lanes))
         return Lanes(self.builder, self.builder.shuffle_vector(self.value, self.value, mask))
 
-    def _intrinsic(self, name: str, *others: Operand) -> "Lanes":
+    def _intrinsic(self, name: str, *others: Operand) -> Lanes:
         module, kind = self.builder.module, self.value.type
         full_name = f"llvm.{name}.v{self.width}f64" if self.width > 1 else f"llvm.{name}.f64"
         function = module.globals.get(full_name) or ir.Function(

@@ -36,7 +36,7 @@ _BAR_AFTER = 2.0
 def resolve_workers(workers: Any) -> int:
     if workers is not None and workers != -1:
         return check_count("workers", workers, most=4096)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def threads_for(functions: list[Any], workers: int | None, evaluations: float, size: int) -> int:

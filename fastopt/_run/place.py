@@ -17,10 +17,10 @@ class Place(NamedTuple):
     workers: int = 1
     progress: bool | None = False
     cluster: Cluster | None = None
-    card: "Card | None" = None
+    card: Card | None = None
 
     @classmethod
-    def read(cls, workers: Any, progress: Any, cluster: Cluster | None = None, device: Any = None) -> "Place":
+    def read(cls, workers: Any, progress: Any, cluster: Cluster | None = None, device: Any = None) -> Place:
         check_progress(progress)
         if device is None or check_choice("device", device, ("cpu", "cuda")) == "cpu":
             return cls(resolve_workers(workers), progress, cluster)

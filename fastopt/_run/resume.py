@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 from .blocks import resolve_workers
 from .cluster import Cluster, Stage
 from .seeds import resolve_seed
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Unfinished:
@@ -52,7 +50,7 @@ class Unfinished:
         return f"{sum(len(tasks) for tasks, _ in self._latest.pieces):,} of {self.count:,} tasks finished"
 
 
-def distributed(function: Function) -> Function:
+def distributed[Function: Callable[..., Any]](function: Function) -> Function:
     """``function`` gets a ``Cluster`` for its ``executor``, and a seed that a second run can repeat."""
 
     @functools.wraps(function)

@@ -76,7 +76,7 @@ class Series(NamedTuple):
     step: Any
 
     @classmethod
-    def read(cls, data: Any, tail: str) -> "Series":
+    def read(cls, data: Any, tail: str) -> Series:
         data, sign = as_pandas(data), read_tail(tail)
         values, dates = sign * read_one("data", data), dates_of(data)
         if np.isinf(values).any():

@@ -27,7 +27,7 @@ _CHUNK = 1 << 16  # Replicates handled at a time, which bounds the temporary arr
 _JACKKNIFE_GROUPS = 1000
 
 
-def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> "Bootstrap":
+def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> Bootstrap:
     estimates, status = np.empty((record.problem.size, run.count)), np.zeros(run.count, np.int8)
 
     def digest(tasks: range, block: Solutions) -> Block:

@@ -55,7 +55,7 @@ class Family:
     # The density with its sums of data set apart, which is accurate only for standardised data.
     expanded: Function | None = None
     # A form whose estimates are uncorrelated, with the maps from its parameters and back.
-    orthogonal: "tuple[Family, Function, Function] | None" = None
+    orthogonal: tuple[Family, Function, Function] | None = None
     closed_form: Function | None = None  # A kernel, for a likelihood with kinks.
     extreme_helpers: tuple[Function, ...] = ()  # The start, widen and edge kernels.
     rate_above: Function | None = None  # Of a point process, in which ``log_density`` is the intensity's logarithm.

@@ -116,7 +116,12 @@ def fit(
     )
 
     sign = 1.0
-    if chosen.model is None and threshold is None and tail == "upper" and all(map(operator.is_, options, _NO_OPTIONS)):
+    if (
+        chosen.model is None
+        and threshold is None
+        and tail == "upper"
+        and all(map(operator.is_, options, _NO_OPTIONS, strict=False))
+    ):
         problem, name, given = plain_problem(chosen), "data", read_one("data", data)
         samples, present = Samples(np.ascontiguousarray(given)[None], np.array([0, len(given)])), None
         weight_present = None

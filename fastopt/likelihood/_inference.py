@@ -69,7 +69,7 @@ def _check_fits(fits: Mapping[str, Any]) -> None:
             raise TypeError(f"{name} must be a result of fit(), not {type(fit).__name__}")
     (first, one), *others = fits.items()
     for name, other in others:
-        if not all(map(np.array_equal, *map(_observations, (one._record, other._record)))):
+        if not all(map(np.array_equal, *map(_observations, (one._record, other._record)), strict=False)):
             raise ValueError(f"{first} and {name} are fits to different data, so their likelihoods cannot be compared")
 
 

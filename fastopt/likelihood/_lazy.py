@@ -125,7 +125,7 @@ class Chunks:
             dask.array.map_blocks(on_chunk, *self.arrays, meta=np.empty((0,) * len(self.chunks)), **options), -1, 0
         )
 
-    def fits(self) -> "LazyFits":
+    def fits(self) -> LazyFits:
         problem, label = self.fitter.problem, self.grid.label
 
         def digest(fits: ManyFits, numbers: Any) -> list[Any]:
@@ -144,7 +144,7 @@ class Chunks:
 class LazyFits(ManyFits):
     """Its arrays are lazy. Each computation reads the data and fits it, so compute together whatever is needed."""
 
-    def compute(self) -> "LazyFits":
+    def compute(self) -> LazyFits:
         """The same fits, with their arrays in memory."""
         names = "params", "se", "loglik", "status", "n", "_total_weight"
         arrays = dask.compute(*(getattr(self, name) for name in names), scheduler=self._inference.executor)

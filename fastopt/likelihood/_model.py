@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 from numba.extending import is_jitted
@@ -13,8 +13,6 @@ from .._compile.formula import remembered, trace
 from .._compile.freeze import jit_as_it_stands
 from .._kernels.many_starts import MAX_COLUMNS
 from ._family import SHAPE, Family, Function, Parameter
-
-Addition = TypeVar("Addition", bound=Function)
 
 
 class Model:
@@ -111,7 +109,7 @@ def _restore(pickled: bytes) -> Model:
 def _parameter(name: str, bounds: Any) -> Parameter:
     try:
         (low,), (high,) = check_bounds([(None, None) if bounds is None else bounds], 1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = math.nan
     if not low < high:
         raise ValueError(f"the bounds of {name} must be a (low, high) pair with low below high, not {bounds!r}")

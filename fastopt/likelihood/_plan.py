@@ -18,7 +18,7 @@ class Plan(NamedTuple):
     design: Batch | None
 
     @classmethod
-    def of(cls, source: Source, start: Any) -> "Plan":
+    def of(cls, source: Source, start: Any) -> Plan:
         problem = source.problem
         return cls(problem, start, None if callable(start) or problem.family.model else source.shared_design())
 

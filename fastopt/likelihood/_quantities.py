@@ -159,7 +159,7 @@ class ReturnLevel(Tabular):
     method: str
 
     @classmethod
-    def of(cls, periods: Floats, intervals: Sequence[Interval]) -> "ReturnLevel":
+    def of(cls, periods: Floats, intervals: Sequence[Interval]) -> ReturnLevel:
         rows = np.array(
             [(period, i.estimate, i.low, i.high, i.se) for period, i in zip(periods.flat, intervals, strict=True)]
         )
@@ -198,7 +198,7 @@ class ReturnPeriod(Tabular):
     method: str
 
     @classmethod
-    def of(cls, values: Floats, logarithms: Sequence[Interval]) -> "ReturnPeriod":
+    def of(cls, values: Floats, logarithms: Sequence[Interval]) -> ReturnPeriod:
         with np.errstate(over="ignore"):
             rows = np.exp([(i.estimate, i.low, i.high) for i in logarithms])
         estimate, low, high = rows.T if values.ndim else rows[0].tolist()

@@ -30,7 +30,7 @@ class Run(NamedTuple):
     place: Place
 
     @classmethod
-    def read(cls, replicates: Any, seed: Any, *where: Any) -> "Run":
+    def read(cls, replicates: Any, seed: Any, *where: Any) -> Run:
         return cls(check_count("replicates", replicates, most=MAX_REPLICATES), resolve_seed(seed), Place.read(*where))
 
 

@@ -26,11 +26,11 @@ class Samples(NamedTuple):
     offsets: NDArray[np.int64]
 
     @classmethod
-    def of_equal_size(cls, columns: Floats, count: int = 1) -> "Samples":
+    def of_equal_size(cls, columns: Floats, count: int = 1) -> Samples:
         return cls(columns, np.arange(count + 1) * (columns.shape[1] // count))
 
     @classmethod
-    def joined(cls, parts: list["Samples"]) -> "Samples":
+    def joined(cls, parts: list[Samples]) -> Samples:
         if len(parts) == 1:
             return parts[0]
         sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])

@@ -61,7 +61,7 @@ class Convex:
     def is_smooth(self) -> bool:
         return self.loss < state.QUANTILE
 
-    def part(self, rows: Any, **changes: Any) -> "Convex":
+    def part(self, rows: Any, **changes: Any) -> Convex:
         return replace(
             self,
             X=self.X[rows],

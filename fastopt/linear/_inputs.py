@@ -34,7 +34,7 @@ class Data:
     def relative_weights(self) -> NDArray[np.float64] | None:
         return None if self.weights is None else self.weights / self.mean_weight
 
-    def without_idle_rows(self) -> "Data":
+    def without_idle_rows(self) -> Data:
         if self.weights is None or self.weights.all():
             return self
         rows = np.flatnonzero(self.weights)

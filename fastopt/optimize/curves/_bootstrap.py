@@ -16,9 +16,7 @@ from ._result import Band, CurveFit
 _BLOCK_VALUES, _BAND_VALUES = 1 << 15, 1 << 20
 
 
-def run_bootstrap(
-    fit: CurveFit, replicates: Any, kind: str, seed: Any, workers: Any, progress: Any
-) -> "CurveBootstrap":
+def run_bootstrap(fit: CurveFit, replicates: Any, kind: str, seed: Any, workers: Any, progress: Any) -> CurveBootstrap:
     y, model, x = fit._single("bootstrap"), fit._model, fit._x
     kind = check_choice("kind", kind, ("parametric", "residual", "resample"))
     count, seed = check_count("replicates", replicates, most=10**9 // len(model.names)), resolve_seed(seed)

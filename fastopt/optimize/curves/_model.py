@@ -94,7 +94,7 @@ class Model:
             x.given if not x.width else row.reshape(x.width, -1)[:, : x.n].copy() if self.stacked else row[: x.n].copy()
         )
 
-    def traced(self, x: Predictors, point: Floats, jit: bool | None, batch: bool) -> "Model":
+    def traced(self, x: Predictors, point: Floats, jit: bool | None, batch: bool) -> Model:
         """With a formula, if ``f`` has one that agrees with it at ``point``."""
         check_jit(jit)
         if jit is False:
@@ -125,7 +125,7 @@ class Model:
             return self
         return model
 
-    def _check_agreement(self, model: "Model", x: Predictors, point: Floats) -> None:
+    def _check_agreement(self, model: Model, x: Predictors, point: Floats) -> None:
         expected = self.call(self.argument(x, x.rows[0]), x.n, point)
         found = model.values(x._replace(rows=x.rows[:1]), point[None])[0][0]
         with np.errstate(invalid="ignore"):

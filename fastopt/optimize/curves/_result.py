@@ -138,7 +138,7 @@ class CurveFit(Tabular):
         seed: Any = None,
         workers: int | None = None,
         progress: bool | None = None,
-    ) -> "CurveBootstrap":
+    ) -> CurveBootstrap:
         """Refit a single curve with normal errors, with its own ``"residual"`` ones, or on a ``"resample"`` of rows."""
         from ._bootstrap import run_bootstrap
 
