@@ -44,7 +44,7 @@ class Model:
     def bounds(self) -> dict[str, tuple[float, float]]:
         return {parameter.name: (parameter.low, parameter.high) for parameter in self._parameters}
 
-    def simulator(self, function: Addition) -> Addition:
+    def simulator[Addition: Function](self, function: Addition) -> Addition:
         """Register ``function(rng, size, *parameters)``, which draws one sample with a NumPy ``Generator``.
 
         It returns an array, or a tuple or mapping of them. Data columns that it names among its arguments, after
@@ -52,11 +52,11 @@ class Model:
         """
         return self._add("simulator", function)
 
-    def start(self, function: Addition) -> Addition:
+    def start[Addition: Function](self, function: Addition) -> Addition:
         """Register ``function(*columns)``, which gives a mapping or sequence of starting values for one sample."""
         return self._add("start", function)
 
-    def cdf(self, function: Addition) -> Addition:
+    def cdf[Addition: Function](self, function: Addition) -> Addition:
         """Register ``function(*columns, *parameters)``, the distribution function of a continuous first column."""
         return self._add("cdf", function)
 
@@ -71,7 +71,7 @@ class Model:
         # The decorator has taken the function's name, so pickle could not look it up.
         return _restore, (cloudpickle.dumps((self.function, self.bounds, self.whole_sample, self.additions)),)
 
-    def _add(self, role: str, function: Addition) -> Addition:
+    def _add[Addition: Function](self, role: str, function: Addition) -> Addition:
         if not callable(function):
             raise TypeError(f"the {role} must be callable, not {type(function).__name__}")
         self.additions[role] = function
