@@ -11,6 +11,7 @@ RACES = (
     "grids",
     "families",
     "coverage",
+    "thresholds",
     "multistart",
     "solvers",
     "curves",

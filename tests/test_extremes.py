@@ -246,9 +246,10 @@ def test_clusters_count_time():
 @given(st.integers(0, 10**6))
 def test_the_chosen_threshold_is_where_the_tail_begins(seed):
     data = np.r_[np.random.default_rng(seed).uniform(0.5, 1, 300), 1 + 0.5 * simulate("gpd", 0.1, 1000, seed)]
-    choice = extremes.choose_threshold(data, replicates=50, seed=1)
+    candidates = np.quantile(data, np.linspace(0, 0.95, 20))
+    choice = extremes.choose_threshold(data, candidates, replicates=50, seed=1)
     assert 0.85 < choice.threshold < 1.5
-    mirrored = extremes.choose_threshold(-data, replicates=50, seed=1, tail="lower", workers=1)
+    mirrored = extremes.choose_threshold(-data, -candidates, replicates=50, seed=1, tail="lower", workers=1)
     np.testing.assert_array_equal(mirrored.discrepancy, choice.discrepancy)
     assert len(fo.plot.thresholds(choice).lines) == 2
 
@@ -286,7 +287,7 @@ def test_threshold_scans():
         (lambda: fo.fit("gumbel", DAILY, shape_prior=(0, 1)), "shape_prior"),
         (lambda: extremes.decluster(DAILY, 1e3), "no value of data is above"),
         (lambda: extremes.choose_threshold(DAILY, [10, 1e3]), "1000 has 0 exceedances"),
-        (lambda: extremes.block_maxima(pd.concat([DAILY, DAILY])), "differ"),
+        (lambda: extremes.block_maxima(DAILY.set_axis(DAILY.index.where(DAILY < 50))), "no date at position"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):

@@ -1,11 +1,13 @@
 """Ways to choose a threshold."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._checks import as_floats, check_count, check_finite
 from .._report import Band, Tabular, frozen, quietly
@@ -14,16 +16,23 @@ from .._run.seeds import resolve_seed
 from ..likelihood import fit
 from ..likelihood._families import GPD
 from ..likelihood._fit import plain_problem
+from ..likelihood._inputs import read_tail
 from ..likelihood._quantities import normal_quantile
 from ..likelihood._replicates import fit_from
-from ..likelihood._sample import Floats, Samples
+from ..likelihood._sample import Floats, Samples, read_one
 from ..likelihood._solve import NO_GUESS, Solver
-from ._series import Series
+from ._series import check_not_infinite
 
 _FEWEST = 10  # Exceedances of a threshold.
 _FEWEST_BY_DEFAULT = 30
 _MOST_THRESHOLDS = 10_000
-_SHARES = np.r_[np.linspace(0.0, 0.95, 20), 0.96, 0.97, 0.98, 0.99, 0.993, 0.995, 0.998, 0.999]
+# The discrepancy falls as exceedances are added, long after the bias of a rare level has outgrown its interval, so the
+# default candidates must stop in time. These limits come from the simulations in benchmarks/races/thresholds.py.
+_MOST_PER_ROOT = 1.5  # Exceedances of the lowest candidate, over the square root of the number of values.
+_MOST_IN_SHORT_RECORD = 150
+_LOWEST_TO_HIGHEST = 3.0  # The ratio of their exceedances.
+_FEWEST_DISTINCT = 8  # Rounded values need this many steps beyond a threshold to show a shape.
+_CANDIDATES = 8
 _PROBABILITIES = np.arange(1, 501) / 501
 _BLOCK_VALUES = 1 << 18
 
@@ -60,30 +69,54 @@ class ThresholdChoice(Tabular):
         return [f"The least expected quantile discrepancy is at {self.threshold:g}"], columns, []
 
 
-def _read(data: Any, thresholds: Any, tail: str, spaced: int | None) -> tuple[Floats, Floats, Any, float]:
+def _evenly_spaced(count: int, ordered: Floats, fewest: int) -> Floats:
+    """From the bulk on, so that a plot shows where the tail begins."""
+    lowest = min(np.median(ordered), ordered[-min(10 * fewest, len(ordered))])
+    return np.linspace(lowest, ordered[-fewest - 1], count)
+
+
+def _in_upper_tail(ordered: Floats, fewest: int) -> Floats:
+    most = min(max(_MOST_PER_ROOT * np.sqrt(len(ordered)), _MOST_IN_SHORT_RECORD), len(ordered) - 1)
+    least = max(most / _LOWEST_TO_HIGHEST, fewest) if len(ordered) > 10 * most else fewest
+    distinct = np.unique(ordered)
+    highest = min(distinct[distinct < ordered[-fewest]][-1], distinct[max(len(distinct) - _FEWEST_DISTINCT - 1, 0)])
+    return np.minimum(ordered[-1 - np.geomspace(most, least, _CANDIDATES).round().astype(np.intp)], highest)
+
+
+def _between_values(ordered: Floats, levels: Floats) -> Floats:
+    """Each level, moved to about halfway between the values on either side of it, which matters if they are rounded.
+
+    Rounded exponential excesses are geometric, with a share q going on beyond each step. If the first of them is
+    sqrt(q) / (1 + sqrt(q)) of a step, their mean equals their deviation as it did before, and the shape is unbiased.
+    """
+    first = np.minimum(ordered.searchsorted(levels, "right"), len(ordered) - 1)
+    going_on = np.maximum(len(ordered) - ordered.searchsorted(ordered[first], "right"), 1)
+    root = np.sqrt(going_on / (len(ordered) - first))
+    return ordered[first] - (ordered[first] - ordered[first - 1]) * root / (1.0 + root)
+
+
+def _read(
+    data: Any, thresholds: Any, tail: str, by_default: Callable[[Floats, int], Floats]
+) -> tuple[Floats, Floats, NDArray[np.intp], float]:
     """The ordered values and thresholds, both as an upper tail; the exceedances of each; and the sign."""
-    series = Series.read(data, tail)
-    values = np.sort(series.values[~np.isnan(series.values)])
+    sign, values = read_tail(tail), read_one("data", data)
+    check_not_infinite(values)
+    values = np.sort(sign * values[~np.isnan(values)])
     fewest = _FEWEST if thresholds is not None else min(max(len(values) // 4, _FEWEST), _FEWEST_BY_DEFAULT)
     if len(values) <= fewest or values[0] == values[-fewest]:
         raise ValueError(f"data is too short or too level: a threshold needs at least {fewest} exceedances")
     if thresholds is not None:
-        levels = series.sign * np.atleast_1d(as_floats("thresholds", thresholds))
+        levels = sign * np.atleast_1d(as_floats("thresholds", thresholds))
         check_finite("thresholds", levels)
         if levels.ndim != 1 or not 0 < len(levels) <= _MOST_THRESHOLDS:
             raise ValueError(f"thresholds must be a list of 1 to {_MOST_THRESHOLDS:,} numbers")
-    elif spaced:
-        levels = np.linspace(
-            min(np.median(values), values[-min(10 * fewest, len(values))]), values[-fewest - 1], spaced
-        )
     else:
-        # Between tied values, a threshold would shift every excess.
-        levels = values[(_SHARES * (len(values) - 1)).astype(int)]
+        levels = _between_values(values, by_default(values, fewest))
     levels = np.unique(levels)
     counts = len(values) - values.searchsorted(levels, "right")
     if thresholds is not None and counts[-1] < fewest:
-        raise ValueError(f"the threshold {series.sign * levels[-1]:g} has {counts[-1]} exceedances, and needs {fewest}")
-    return values, levels[counts >= fewest], counts[counts >= fewest], series.sign
+        raise ValueError(f"the threshold {sign * levels[-1]:g} has {counts[-1]} exceedances, and needs {fewest}")
+    return values, levels[counts >= fewest], counts[counts >= fewest], sign
 
 
 def _scan(
@@ -97,7 +130,7 @@ def _scan(
 
 def mean_residual_life(data: Any, thresholds: Any = None, *, level: float = 0.95, tail: str = "upper") -> ThresholdScan:
     """The ``"mean excess"``, which is linear in the threshold where a GPD holds."""
-    values, levels, counts, sign = _read(data, thresholds, tail, 100)
+    values, levels, counts, sign = _read(data, thresholds, tail, partial(_evenly_spaced, 100))
     mean, sd = np.array([(values[-count:].mean(), values[-count:].std(ddof=1)) for count in counts]).T
     return _scan(levels, counts, sign, level, {"mean excess": (mean - levels, sd / np.sqrt(counts))})
 
@@ -106,7 +139,7 @@ def parameter_stability(
     data: Any, thresholds: Any = None, *, level: float = 0.95, tail: str = "upper"
 ) -> ThresholdScan:
     """The GPD's ``"shape"`` and ``"modified scale"``, scale - shape * threshold. Both are constant where it holds."""
-    values, levels, counts, sign = _read(data, thresholds, tail, 40)
+    values, levels, counts, sign = _read(data, thresholds, tail, partial(_evenly_spaced, 40))
     rows = np.full((len(levels), 4), np.nan)
     for row, threshold, count in zip(rows, levels, counts, strict=True):
         excesses = values[-count:] - threshold
@@ -134,7 +167,7 @@ def choose_threshold(
     candidates are by default quantiles of the data, from its least value up to one that leaves about 30 exceedances.
     """
     check_progress(progress)
-    values, levels, counts, sign = _read(data, thresholds, tail, None)
+    values, levels, counts, sign = _read(data, thresholds, tail, _in_upper_tail)
     replicates, seed = check_count("replicates", replicates, least=2, most=10**6), resolve_seed(seed)
 
     problem = plain_problem(GPD)
