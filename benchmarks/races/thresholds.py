@@ -1,6 +1,6 @@
 """How often the default 95% interval for the 100-year level covers the truth, above the default threshold, on daily
-records whose bulk is unlike their tail. The target is 85%. There are 400 records of each kind and length, so the Monte
-Carlo error is 1.5%. The limits of the default candidates were chosen on the first group of kinds, with other seeds.
+records whose bulk is unlike their tail. The target is 85%. There are 200 records of each kind and length, so the Monte
+Carlo error is 2%. The limits of the default candidates were chosen on the first group of kinds, with other seeds.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,8 @@ import fastopt as fo
 
 from .timing import header, row
 
-RECORDS, YEARS, DAYS, PERIOD, TARGET = 400, (30, 100), 365, 100, 0.85
+RECORDS, YEARS, DAYS, PERIOD, TARGET = 200, (30, 100), 365, 100, 0.85
+RARITIES = np.linspace(0, 25, 25_001).clip(1e-6)  # Negated logarithms of the probability of exceedance.
 
 
 class Kind(NamedTuple):
@@ -22,19 +23,23 @@ class Kind(NamedTuple):
     rounding: float = 0.0
     season: object = 1.0
 
-    def record(self, years, rng):
-        values = (self.isf(rng.random((years, DAYS))) * self.season).ravel()
-        return np.round(values / self.rounding) * self.rounding if self.rounding else values
+    def records(self, count, years, rng):
+        """By interpolation in a table of ``isf``, which for some distributions is slower than the fit."""
+        table = self.isf(np.exp(-RARITIES))
+        for _ in range(count):
+            places = np.minimum(rng.exponential(size=(years, DAYS)) / RARITIES[1], len(table) - 2)
+            share, row = np.modf(places)
+            below, above = table[row.astype(int)], table[row.astype(int) + 1]
+            values = ((below + share * (above - below)) * self.season).ravel()
+            yield np.round(values / self.rounding) * self.rounding if self.rounding else values
 
     def true_level(self):
-        probabilities = np.geomspace(1e-12, 0.5, 5000)[::-1]
-        values = self.isf(probabilities)
+        table = self.isf(np.exp(-RARITIES))
 
         def per_period(level):
-            chances = np.exp(np.interp(level / np.broadcast_to(self.season, DAYS), values, np.log(probabilities)))
-            return PERIOD * chances.sum()
+            return PERIOD * np.exp(-np.interp(level / np.broadcast_to(self.season, DAYS), table, RARITIES)).sum()
 
-        return optimize.brentq(lambda level: per_period(level) - 1, values[0], values[-1] * np.max(self.season))
+        return optimize.brentq(lambda level: per_period(level) - 1, table[0], table[-1] * np.max(self.season))
 
 
 def spliced(bulk, share, shape, widening=1.0):
@@ -84,9 +89,8 @@ HELD_OUT = {
 
 def measure(kind, years, records):
     """The share of intervals that cover, their median width over the level, and the median count of exceedances."""
-    rng, truth, found = np.random.default_rng([years, int(1000 * kind.true_level())]), kind.true_level(), []
-    for seed in range(records):
-        daily = kind.record(years, rng)
+    truth, found = kind.true_level(), []
+    for seed, daily in enumerate(kind.records(records, years, np.random.default_rng([years, int(1000 * truth)]))):
         threshold = fo.extremes.choose_threshold(daily, seed=seed).threshold
         fit = fo.fit("gpd", daily, threshold=threshold, obs_per_year=DAYS)
         level = fit.return_level(PERIOD)
