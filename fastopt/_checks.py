@@ -56,6 +56,13 @@ def _is_categorical(dtype: Any) -> bool:
     return not isinstance(dtype, np.dtype) and str(dtype).startswith(("category", "dictionary"))
 
 
+def has_masks(value: Any) -> bool:
+    """Whether it is a masked array, or nested lists that hold one."""
+    if isinstance(value, list | tuple):
+        return _holds_array_likes(value) and any(map(has_masks, value))
+    return np.ma.isMaskedArray(value)
+
+
 def _holds_array_likes(items: Sequence[Any]) -> bool:
     """Whether nested lists hold masked arrays, series or the like, whose masks and types NumPy would drop."""
     kinds = set(map(type, items))
@@ -140,29 +147,3 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value.lower() not in choices:
         raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(map(repr, choices))}")
     return value.lower()
-
-
-def check_bounds(bounds: Any, size: int | None) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The lower and upper bounds, from ``(low, high)`` pairs or a ``scipy.optimize.Bounds``."""
-    if bounds is None and size is not None:
-        return np.full(size, -np.inf), np.full(size, np.inf)
-    if hasattr(bounds, "lb"):
-        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, np.empty(size or 1))[:2])
-    try:
-        numeric = isinstance(bounds, np.ndarray) and bounds.dtype.kind == "f" and bounds.shape[1:] == (2,)
-        pairs = (
-            bounds
-            if numeric
-            else [(-np.inf if low is None else low, np.inf if high is None else high) for low, high in bounds]
-        )
-    except (TypeError, ValueError) as error:
-        raise ValueError("bounds must hold one (low, high) pair for each coordinate") from error
-    if not len(pairs) or (size is not None and len(pairs) != size):
-        raise ValueError(
-            f"bounds has {len(pairs)} pairs, but there must be one for each of {size or 'the'} coordinates"
-        )
-    lower, upper = np.ascontiguousarray(as_floats("bounds", pairs).T)
-    for j in np.flatnonzero(~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)):
-        cause = "is crossed: low is above high" if lower[j] > upper[j] else "holds no finite number"
-        raise ValueError(f"bounds[{j}] = ({lower[j]}, {upper[j]}) {cause}")
-    return lower, upper

@@ -226,7 +226,7 @@ def test_statuses(jit):
         ({"y": np.r_[np.inf, X[1:]]}, ValueError, r"y\[0\] is infinite"),
         ({"x": np.r_[X[1:], np.inf]}, ValueError, "infinite at 39"),
         ({"f": line, "bounds": ([0, 1], [9, 20])}, ValueError, "SciPy's form"),
-        ({"f": line, "bounds": [(0, 0), (9, 9)]}, ValueError, "fix every parameter"),
+        ({"f": line, "bounds": [(9, 9), (0, 0)]}, ValueError, "fix every parameter"),
         ({"x": X[:2], "y": X[:2]}, ValueError, "2 complete observations"),
         ({"p0": [1, 1]}, ValueError, r"p0 has 2 values.*\(a, b, c\)"),
         ({"p0": [1, 1, np.nan]}, ValueError, "p0 must be finite"),

@@ -35,9 +35,13 @@ def is_xarray(value: object) -> bool:
     return hasattr(value, "dims") and hasattr(value, "variable") and not is_pandas(value)
 
 
+def is_labelled(value: object) -> bool:
+    return is_pandas(value) or is_xarray(value)
+
+
 def labels_of(value: Any, axis: int = 0) -> pandas.Index | None:
     """The labels along an axis, or None for a plain array, a missing axis or a dimension without a coordinate."""
-    if not (is_pandas(value) or is_xarray(value)) or not -value.ndim <= axis < value.ndim:
+    if not is_labelled(value) or not -value.ndim <= axis < value.ndim:
         return None
     return value.axes[axis] if is_pandas(value) else value.indexes.get(value.dims[axis])
 
@@ -77,9 +81,12 @@ def align(name: str, value: Any, other: str, wanted: Labels | None, axis: int = 
     ``align("X", X, "the fitted columns", names, axis=1)`` matches columns.
     """
     order = positions(name, labels_of(value, axis), other, wanted)
-    if order is None:
-        return value
-    return value.take(order, axis=axis) if is_pandas(value) else value.isel({value.dims[axis]: order})
+    return value if order is None else take(value, order, axis)
+
+
+def take(value: Any, order: NDArray[np.intp], axis: int = 0) -> Any:
+    """The entries of a labelled argument at these positions along an axis."""
+    return value.take(order, axis=axis % value.ndim) if is_pandas(value) else value.isel({value.dims[axis]: order})
 
 
 def align_like(name: str, value: Any, other: str, like: Any, along: int = 0) -> Any:
@@ -89,7 +96,7 @@ def align_like(name: str, value: Any, other: str, like: Any, along: int = 0) -> 
     order, with length 1 where ``value`` does not vary. Otherwise a 1-D ``value`` lies ``along`` that axis of ``like``,
     and one with as many axes as ``like`` is matched axis by axis.
     """
-    if value is like or not all(is_pandas(each) or is_xarray(each) for each in (value, like)) or not value.ndim:
+    if value is like or not (is_labelled(value) and is_labelled(like)) or not value.ndim:
         return value
     if is_xarray(value) and is_xarray(like) and not value.ndim == like.ndim == 1:
         for unknown in (dim for dim in value.dims if dim not in like.dims):
@@ -102,6 +109,25 @@ def align_like(name: str, value: Any, other: str, like: Any, along: int = 0) -> 
     for axis in range(value.ndim if value.ndim == like.ndim else 0):
         value = align(name, value, other, labels_of(like, axis), axis)
     return value
+
+
+def align_together(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments that are to be broadcast together, each matched to the first labelled one with the most axes.
+
+    xarray arguments are broadcast by the names of their dimensions. A pandas series lies along the last axis.
+    """
+    labelled = {name: value for name, value in arguments.items() if is_labelled(value) and value.ndim}
+    if len(labelled) < 2:
+        return dict(arguments)
+    leader = max(labelled, key=lambda name: labelled[name].ndim)
+    like = labelled[leader]
+    for value in labelled.values() if is_xarray(like) else ():
+        for axis, dim in enumerate(value.dims if is_xarray(value) else ()):
+            if dim not in like.dims:
+                like = like.expand_dims({dim: value.shape[axis]}, axis=like.ndim)
+            if dim not in like.indexes and dim in value.indexes:
+                like = like.assign_coords({dim: value.indexes[dim]})
+    return {name: align_like(name, value, leader, like, -1) for name, value in arguments.items()}
 
 
 class Rows:
@@ -129,9 +155,12 @@ class Rows:
         return value
 
 
-def includes(own: pandas.Index | None, wanted: pandas.Index | None) -> bool:
+def includes(own: Labels | None, wanted: Labels | None) -> bool:
     """Whether both are labels, and every one that is ``wanted`` is among the ``own``."""
-    return own is not None and wanted is not None and (own.equals(wanted) or bool((_find(own, wanted) >= 0).all()))
+    if own is None or wanted is None:
+        return False
+    have, want = _as_index(own), _as_index(wanted)
+    return have.equals(want) or bool((_find(have, want) >= 0).all())
 
 
 def as_mapping(name: str, value: Any) -> Mapping[Any, Any] | None:

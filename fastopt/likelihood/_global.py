@@ -33,7 +33,7 @@ def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: i
         search, cost = SEARCHES[problem.method], counted_pass(passes[1], passes[2], surface.n, 1e-8 * surface.n)
         options = {} if search is find_optima else {"chains": problem.starts, "polish": False}
         with quietly():  # On one thread, because a pass may work in its context.
-            found = search(cost, box, seed=0, workers=1, progress=False, **options)
+            found = search(cost, list(map(tuple, box)), seed=0, workers=1, progress=False, **options)
         descend = surface.descender(passes, polish=2)
         ends = found.x if search is find_optima else found.chain_x
         solutions = [usual, *map(descend, ends[:_MOST_ENDS])]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import as_floats, check_choice, check_count, check_number
+from .._checks import as_floats, check_choice, check_count, check_number, has_masks
 from .._inputs.labels import as_mapping, includes, is_xarray, labels_of
 from ._families import BINOMIAL, FAMILIES, GPD, POINT_PROCESS
 from ._family import Family, Parameter
@@ -87,7 +87,7 @@ def _read_prior(family: Family, prior: Any, shape_varies: bool) -> tuple[float, 
 def read_inputs(family: Family, data: Any, options: Options, *, many: bool = False) -> tuple[Problem, Inputs]:
     observed, extras = _read_columns(family, data, options.trials), _read_extras(family, options)
     leader = next(iter(observed.values()))
-    if "interval_end" in extras and _has_masks(leader):
+    if "interval_end" in extras and has_masks(leader):
         extras["mask"] = _masks_of(leader)
     by_parameter = _by_parameter(family, "covariates", options.covariates)
     chosen = _by_parameter(family, "links", options.links)
@@ -168,10 +168,6 @@ def _keys(value: Any) -> list[Any]:
         return list(value)
     fields = getattr(getattr(value, "dtype", None), "names", None)
     return list(value.columns if hasattr(value, "columns") else fields or ())
-
-
-def _has_masks(data: Any) -> bool:
-    return any(map(_has_masks, data)) if isinstance(data, list | tuple) else np.ma.isMaskedArray(data)
 
 
 def _masks_of(data: Any) -> Any:

@@ -8,9 +8,9 @@ from typing import Any
 import cloudpickle
 from numba.extending import is_jitted
 
-from .._checks import check_bounds
 from .._compile.formula import remembered, trace
 from .._compile.freeze import jit_as_it_stands
+from .._inputs.bounds import read_bounds
 from .._kernels.many_starts import MAX_COLUMNS
 from ._family import SHAPE, Family, Function, Parameter
 
@@ -108,7 +108,7 @@ def _restore(pickled: bytes) -> Model:
 
 def _parameter(name: str, bounds: Any) -> Parameter:
     try:
-        (low,), (high,) = check_bounds([(None, None) if bounds is None else bounds], 1)
+        (low,), (high,) = read_bounds([(None, None) if bounds is None else bounds], 1)
     except TypeError, ValueError:
         low = high = math.nan
     if not low < high:

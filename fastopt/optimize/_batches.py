@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import as_floats
+from .._checks import as_floats, has_masks, refuse_categories
 from .._compile.objective import as_arguments
+from .._inputs.labels import align_together, is_labelled
 
 MAX_TASKS = 10**9
 _NUMBERS = float, int
@@ -33,17 +34,34 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, list) or (hasattr(value, "__array__") and np.ndim(value) > 0)
 
 
+def as_numbers(name: str, value: Any) -> NDArray[Any]:
+    """Doubles, or complex numbers if it has any."""
+    return np.asarray(value, complex) if not has_masks(value) and np.iscomplexobj(value) else as_floats(name, value)
+
+
+def _as_array(name: str, arg: Any) -> NDArray[Any]:
+    """In its own type, which a mask turns into doubles."""
+    return as_floats(name, arg) if has_masks(arg) else np.asarray(arg)
+
+
 class Batch:
     """The ``shape`` of the tasks, and ``args``, in which arrays have an entry for each task if it is ``batched``.
 
     ``given`` has the named arrays that place each task, and ``point`` is a number that ``fun`` accepts.
+    Labelled arrays among them and a batch's ``args`` are matched by label.
     """
 
-    def __init__(self, fun: Callable[..., Any], given: dict[str, NDArray[Any]], args: Any, point: Any) -> None:
+    def __init__(self, fun: Callable[..., Any], given: dict[str, Any], args: Any, point: Any) -> None:
         self.args = as_arguments(args)
-        arrays = {i: np.asanyarray(arg) for i, arg in enumerate(self.args) if _is_array(arg)}
+        arrays = {i: _as_array(f"args[{i}]", arg) for i, arg in enumerate(self.args) if _is_array(arg)}
         self.batched = bool(arrays) and self._has_entries(fun, arrays, point)
-        shapes = {name: array.shape for name, array in given.items() if array.ndim}
+        labelled = {f"args[{i}]": self.args[i] for i in arrays if self.batched and is_labelled(self.args[i])}
+        matched = align_together(given | labelled)
+        self.given = {name: as_numbers(name, matched[name]) for name in given}
+        for i in arrays if self.batched else ():
+            refuse_categories(name := f"args[{i}]", self.args[i])
+            arrays[i] = np.asarray(matched[name]) if name in matched else arrays[i]
+        shapes = {name: array.shape for name, array in self.given.items() if array.ndim}
         shapes.update({f"args[{i}]": array.shape for i, array in arrays.items() if self.batched})
         try:
             self.shape: tuple[int, ...] = np.broadcast_shapes(*shapes.values()) if shapes else ()

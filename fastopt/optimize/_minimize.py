@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import as_floats, check_bounds, check_finite
+from .._checks import as_floats, check_finite
+from .._inputs.bounds import read_bounds
+from .._inputs.labels import align, labels_of
 from .._report import warn
 from ._history import History, Watcher
 from ._results import METHODS, Outcome
@@ -66,7 +68,7 @@ def minimize(
         that ``fun`` returns the value and the gradient.
     bounds
         A ``(low, high)`` pair for each coordinate, with ``None`` or infinity for an open side.
-        Equal bounds fix a coordinate.
+        Equal bounds fix a coordinate. If ``x0`` is labelled, a mapping or a labelled table is matched to it by name.
     maximize
         Find a maximum. Values are reported as ``fun`` gives them.
     blocks, update
@@ -89,8 +91,10 @@ def minimize(
     if start.ndim != 1 or not start.size:
         raise ValueError(f"x0 must be 1-D and not empty, but has shape {start.shape}")
     check_finite("x0", start)
+    names = labels_of(x0)
+    xtol = align("xtol", xtol, "x0", names)
     options = dict(max_evals=max_evals, xtol=xtol, ftol=ftol, jac=jac, hess=hess, blocks=blocks, update=update)
-    search = Search(method, *check_bounds(bounds, len(start)), maximize=maximize, **options)
+    search = Search(method, *read_bounds(bounds, len(start), names=names, start=start), maximize=maximize, **options)
     if bounds is not None:
         search.check_inside("x0", start)
     starts, watcher = start.reshape(1, -1), None

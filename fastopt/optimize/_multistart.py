@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._checks import as_floats, check_bounds, check_count, check_finite
+from .._checks import as_floats, check_count, check_finite
+from .._inputs.bounds import coordinate_labels, read_bounds
+from .._inputs.labels import align, labels_of
 from .._kernels.status import Status
 from .._report import warn_of_failures
 from .._run.place import Place
@@ -82,6 +84,7 @@ def multistart(
         As for ``minimize``. With a list, every method runs from every start, and each start keeps its best.
     starts
         A count of scrambled Sobol points inside finite ``bounds``, or an ``(n, d)`` array of your own.
+        The columns of a data frame are matched to labelled ``bounds`` by name.
     jit
         By default a plain function is compiled and compared with Python; if that fails it runs in Python,
         with a warning. ``True`` makes that an error, and ``False`` does not try.
@@ -97,11 +100,16 @@ def multistart(
     Gives one ``ConvergenceWarning``, with counts, if any run fails.
     """
     seed, place = resolve_seed(seed), Place.read(workers, progress, executor, device)
+    owner, names = "bounds", coordinate_labels(bounds)
+    starts = align("starts", starts, owner, names, axis=1)
+    if names is None:
+        owner, names = "starts", labels_of(starts, 1)
+    xtol = align("xtol", xtol, owner, names)
     options = dict(max_evals=max_evals, xtol=xtol, ftol=ftol, jac=jac, hess=hess, blocks=blocks, update=update)
     if np.isscalar(starts):
         if bounds is None:
             raise ValueError("bounds are needed to place the starts: give them, or give starts as an (n, d) array")
-        search = Search(method, *check_bounds(bounds, None), maximize=maximize, **options)
+        search = Search(method, *read_bounds(bounds, None), maximize=maximize, **options)
         count = check_count("starts", starts, most=MAX_COORDINATES // search.size)
         points = sobol_points(search.lower[0], search.upper[0], count, seed)
     else:
@@ -109,7 +117,8 @@ def multistart(
         if points.ndim != 2 or not points.size:
             raise ValueError(f"starts must be a count or a non-empty (n, d) array, but has shape {points.shape}")
         check_finite("starts", points)
-        search = Search(method, *check_bounds(bounds, points.shape[1]), maximize=maximize, **options)
+        box = read_bounds(bounds, points.shape[1], names=names, owner=owner, start=points)
+        search = Search(method, *box, maximize=maximize, **options)
         search.check_inside("starts", points)
 
     search.prepare(fun, args, points, place.jit(jit), batch=True)

@@ -122,7 +122,9 @@ def list_optima(
     count, total, once, twice = len(hits), hits.sum(), np.count_nonzero(hits == 1), np.count_nonzero(hits == 2)
     chao = max(once * once / (2.0 * (twice + 1)), 0.5 * bool(once or unexplored))
     missing = max(chao, count * (count + 1) / max(total - count - 2, count + 1))
-    unseen = min(max(once / max(total, 1), missing / max(total, 1) * (missing >= 0.5)) + unexplored, 1.0)
+    # Optima may be missing though none was hit just once, and then the chance is below that of a single hit.
+    least_hits = min(missing, 1.0) if missing >= 0.5 else 0.0
+    unseen = min(max(float(once), least_hits) / max(total, 1) + unexplored, 1.0)
     arrays = runs.x[best], sign * values[best] + 0.0, runs.status[best], hits
     frozen(*arrays)
     return Optima(*arrays, float(unseen if count else 1.0), float(missing), cost)

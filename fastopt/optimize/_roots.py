@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import as_floats, check_choice, check_count, check_number
 from .._compile.formula import remembered
 from .._compile.objective import Floats, as_arguments
+from .._inputs.labels import is_labelled
 from .._kernels.objective import irregular
 from .._kernels.roots import blocks, real
 from .._run.blocks import check_progress
-from ._batches import Batch, are_numbers, trial
+from ._batches import Batch, are_numbers, as_numbers, trial
 from ._root_jobs import BUDGET, RootJob, RootResult, one_root
 
 METHODS = ("brent", "bisect", "newton", "secant", "muller", "broyden")  # The first four in the kernel's order.
@@ -38,7 +39,8 @@ def find_root(
     """Solve ``fun(x, *args) = 0``, and check that the answer is a root.
 
     Arrays among the bracket's ends, the starts and ``args`` broadcast into one batch of problems in one unknown.
-    If ``fun`` needs the whole of ``x0``, it is a system, and the rows of a 2-D ``x0`` are a batch of starts.
+    Labelled ones are matched by label. If ``fun`` needs the whole of ``x0``, it is a system, and the rows of a 2-D
+    ``x0`` are a batch of starts.
 
     Parameters
     ----------
@@ -67,7 +69,9 @@ def find_root(
         if math.isfinite(high - low) and (found := one_root(fun, low, high, as_arguments(args), jit)):
             return found
     method = None if method is None else check_choice("method", method, METHODS)
-    given = _read_points(bracket, x0, x1, method)
+    points = _name_points(bracket, x0, x1, method)
+    read = as_numbers if method in (None, "muller") and bracket is None else as_floats
+    given = {name: read(name, value) for name, value in points.items()}
     if method is None and any(array.dtype.kind == "c" for array in given.values()):
         method = "muller"
     if method == "broyden" or (method in (None, "newton") and _is_system(fun, given, as_arguments(args))):
@@ -84,7 +88,9 @@ def find_root(
         return job.solve_systems(np.atleast_1d(given["x0"]), args)
 
     point = next(iter(given.values()))
-    batch = Batch(fun, given, args, point.flat[0] if point.size else 0.0)
+    labelled = {name: value for name, value in points.items() if is_labelled(value)}
+    batch = Batch(fun, given | labelled, args, point.flat[0] if point.size else 0.0)
+    given = batch.given
     if not batch.shape:
         for name, array in given.items():
             if not math.isfinite(abs(array)):
@@ -98,7 +104,7 @@ def find_root(
     return job.solve_real(batch, given, method)
 
 
-def _read_points(bracket: Any, x0: Any, x1: Any, method: str | None) -> dict[str, NDArray[Any]]:
+def _name_points(bracket: Any, x0: Any, x1: Any, method: str | None) -> dict[str, Any]:
     if bracket is None and (x0 is None or method in ("brent", "bisect")):
         raise ValueError(f"{method} needs a bracket" if x0 is not None else "give a bracket or a start x0")
     if bracket is not None and (x1 is not None or method == "broyden"):
@@ -108,12 +114,7 @@ def _read_points(bracket: Any, x0: Any, x1: Any, method: str | None) -> dict[str
         if not hasattr(bracket, "__len__") or len(bracket) != 2:
             raise ValueError("bracket must be a pair (low, high), of numbers or of arrays; transpose an (n, 2) array")
         given["bracket[0]"], given["bracket[1]"] = bracket
-    takes_complex = method in (None, "muller") and bracket is None
-    return {
-        name: np.asarray(value, complex) if takes_complex and np.iscomplexobj(value) else as_floats(name, value)
-        for name, value in given.items()
-        if value is not None or name[0] == "b"
-    }
+    return {name: value for name, value in given.items() if value is not None or name.startswith("bracket")}
 
 
 def _is_system(fun: Any, given: dict[str, NDArray[Any]], args: tuple[Any, ...]) -> bool:
@@ -132,7 +133,10 @@ def _is_system(fun: Any, given: dict[str, NDArray[Any]], args: tuple[Any, ...]) 
 def _mixes_entries(fun: Any, row: Floats, args: tuple[Any, ...]) -> bool:
     nudges = _NUDGES.take(np.arange(len(row)), mode="wrap")  # Equal entries would hide a sum or a mean.
     point = np.where(np.isfinite(row) & (row != 0.0), row + row * nudges, abs(nudges))
-    whole = trial(fun, point.copy(), *args)
+    # Labelled arguments would reorder each other, which looks like a mixing of entries.
+    whole = trial(fun, point.copy(), *(np.asarray(arg) if is_labelled(arg) else arg for arg in args))
+    if whole is None and any(map(is_labelled, args)):
+        whole = trial(fun, point.copy(), *args)
     if whole is None:
         return False
     last = [np.asarray(arg).flat[-1] if isinstance(arg, list) or np.ndim(arg) else arg for arg in args]

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from .._checks import as_floats
 from .._compile.forms import NUMBER
+from .._compile.objective import Floats
+from .._inputs.labels import align_together, is_labelled
 from .._kernels.status import BAD_DATA, NOT_FINITE, STALLED
 from .._run.blocks import check_progress, resolve_workers
 from ._batches import Batch, are_numbers
@@ -42,7 +44,8 @@ def minimize_scalar(
     """Find a local minimum of ``fun(x, *args)`` for a number x by Brent's method, and check it.
 
     ``bounds`` is ``(low, high)``, with ``None`` or infinity for an open side. Arrays among the bounds, the start
-    ``x0`` and ``args`` broadcast into one batch. The other options are those of ``minimize`` and ``multistart``.
+    ``x0`` and ``args`` broadcast into one batch, and labelled ones are matched by label. The other options are those
+    of ``minimize`` and ``multistart``.
     """
     check_progress(progress)
     options = dict(max_evals=max_evals, xtol=xtol, maximize=maximize)
@@ -52,10 +55,13 @@ def minimize_scalar(
     if bounds is not None and not (hasattr(bounds, "__len__") and len(bounds) == 2):
         raise ValueError("bounds must be one pair (low, high), of numbers or of arrays")
     ends = zip((None, None) if bounds is None else bounds, (-np.inf, np.inf), strict=True)
-    low, high = (as_floats("bounds", default if end is None else end) for end, default in ends)
-    given = {"bounds[0]": low, "bounds[1]": high} | ({} if x0 is None else {"x0": as_floats("x0", x0)})
-    start = np.asarray(_inside(low, high, _SHARES[0])) if x0 is None else given["x0"]
-    batch = Batch(fun, given, args, start.flat[0] if start.size else 0.0)
+    points = {f"bounds[{i}]": default if end is None else end for i, (end, default) in enumerate(ends)}
+    points |= {} if x0 is None else {"x0": x0}
+    given = {name: as_floats(name, value) for name, value in align_together(points).items()}
+    start = _start(given)
+    labelled = {name: value for name, value in points.items() if is_labelled(value)}
+    batch = Batch(fun, given | labelled, args, start.flat[0] if start.size else 0.0)
+    low, high, start = batch.given["bounds[0]"], batch.given["bounds[1]"], _start(batch.given) if labelled else start
     low, high, start = map(batch.flat, (low, high, start))
     usable = (low <= start) & (start <= high) & np.isfinite(start)
     if not usable.all():
@@ -67,6 +73,10 @@ def minimize_scalar(
         low, high, start = (np.where(usable, array, fill) for array in (low, high, start))
         return _search(fun, batch, low, high, start, ~usable, options, jit, workers, progress)
     return _search(fun, batch, low, high, start, None, options, jit, workers, progress)
+
+
+def _start(given: dict[str, Floats]) -> Floats:
+    return given["x0"] if "x0" in given else np.asarray(_inside(given["bounds[0]"], given["bounds[1]"], _SHARES[0]))
 
 
 def _search(

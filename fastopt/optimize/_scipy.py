@@ -55,6 +55,8 @@ def scipy_method(
 
     derivatives: Any = {"jac": jac if callable(jac) else None, "hess": hess if callable(hess) else None}
     watched = watch if callback is not None or maxiter is not None else None
+    if isinstance(bounds, tuple | list | np.ndarray):
+        bounds = [tuple(pair) for pair in bounds]  # SciPy's minimize takes pairs, however they are written.
     found = minimize(fun, x0, args, bounds=bounds, callback=watched, **derivatives, **options)
     if disp:
         print(found)

@@ -235,7 +235,7 @@ class Kriging(Surrogate):
         starts = np.clip(np.c_[lengths, np.resize([-2.0, -7.0], 5 * count)], low, high)
         costs = [state.cost if (state := part.at(start)) else np.inf for start in starts]
         starts = starts[np.argsort(costs)[:count]] + _SHIFT
-        options: Any = dict(bounds=bounds + _SHIFT, jac=True, method="bfgs", jit=False)
+        options: Any = dict(bounds=list(map(tuple, bounds + _SHIFT)), jac=True, method="bfgs", jit=False)
         best = multistart(part.shifted, starts=starts, max_evals=len(low) + 8, progress=False, **options).x
         for stage in (part, likelihood) if 4 * len(rows) <= n else (likelihood,):
             best = minimize(stage.shifted, best, callback=_until_level(), max_evals=100 + 10 * len(low), **options).x

@@ -58,8 +58,8 @@ from .state import (
 
 # What ``summary`` holds for each fit. COST compares the starts, and VARIANCE scales the covariance.
 COST, RSS, VARIANCE, DEGREES, OBSERVED, EVALUATIONS, SUMMARY_SIZE = range(7)
-_TUNING = 1.345  # Huber's loss is then 95% efficient for normal errors.
-_MAD_TO_SD = 1.482602218505602
+HUBER_TUNING = 1.345  # Huber's loss is then 95% efficient for normal errors.
+MAD_TO_SD = 1.482602218505602
 
 
 @inline
@@ -108,7 +108,7 @@ def _spread(curve: Curve, point: Pointer) -> float:
     for i in range(curve.n):
         sizes[count] = abs(column(curve, curve.size)[i])
         count += extra(curve, -1)[i] != 0.0
-    return max(_MAD_TO_SD * median(sizes, count), _least_threshold(curve)) if squares < np.inf else 1.0
+    return max(MAD_TO_SD * median(sizes, count), _least_threshold(curve)) if squares < np.inf else 1.0
 
 
 @inline
@@ -121,13 +121,13 @@ def _search(curve: Curve, point: Pointer, reach: float, relative: bool, limit: f
     """Huber's threshold follows the spread of the residuals. For the absolute loss it then shrinks to nothing."""
     out_of_line()
     work, loss, given = curve.work, curve.options[LOSS], curve.options[GIVEN_SCALE]
-    work[THRESHOLD] = 0.0 if loss == SQUARED else _TUNING * (given or _spread(curve, point))
+    work[THRESHOLD] = 0.0 if loss == SQUARED else HUBER_TUNING * (given or _spread(curve, point))
     last = last_miss = 0.0
     for stage in range(200):
         status, cost = marquardt(curve, point, reach, relative, limit, stage == 0)
         if loss == SQUARED or given or status in (MAX_EVALS, NOT_FINITE):
             break
-        threshold, wanted = work[THRESHOLD], _TUNING * _spread(curve, point)
+        threshold, wanted = work[THRESHOLD], HUBER_TUNING * _spread(curve, point)
         miss = wanted - threshold
         if loss == ABSOLUTE:
             least = max(1e-10 * cost / (threshold * work[PRESENT]), _least_threshold(curve))
@@ -192,8 +192,11 @@ def _robust_variance(curve: Curve, point: Pointer, degrees: float) -> float:
 
 
 @kernel
-def _invert(curve: Curve, out: Pointer) -> None:
-    """The inverse of the factored Gram matrix. A parameter on a bound, or not identified, has NaN."""
+def _covariance_factor(curve: Curve, out: Pointer) -> None:
+    """The matrix R whose R'R is the inverse of the factored Gram matrix.
+
+    A parameter on a bound, or not identified, has a column of NaN.
+    """
     short_loops()
     size, factors, gram, row = curve.size, matrix(curve, FACTORS), matrix(curve, GRAM), vector(curve, SCRATCH)
     unknown = vector(curve, BEST)
@@ -215,11 +218,10 @@ def _invert(curve: Curve, out: Pointer) -> None:
                 and (i == k or row[i] ** 2 * gram[i * size + i] > 1e-10 * gram[k * size + k] > 0.0)
             ):
                 unknown[i] = True
-            for j in range(k + 1):
-                out[i * size + j] += weight * (row[i] * row[j])
+            out[k * size + i] = math.sqrt(weight) * row[i]
     for i in range(size):
         for j in range(size if unknown[i] else 0):
-            out[i * size + j] = out[j * size + i] = np.nan
+            out[j * size + i] = np.nan
 
 
 def fit_block(
@@ -230,7 +232,7 @@ def fit_block(
     points: Matrix,
     statuses: Statuses,
     summaries: Matrix,
-    inverses: Matrix,
+    covariance_factors: Matrix,
     work: Vector,
     columns: Vector,
     stop: IntVector,
@@ -263,7 +265,7 @@ def fit_block(
                 continue
         for j in range(size):
             degrees += vector(curve, FREE)[j] != 0.0 and not matrix(curve, FACTORS)[j * size + j]
-        _invert(curve, shift(pointer(inverses), task * size * size))
+        _covariance_factor(curve, shift(pointer(covariance_factors), task * size * size))
         curve.work[THRESHOLD], summary[DEGREES] = threshold, degrees
         variance = _robust_variance(curve, point, degrees) if threshold else summary[RSS] / degrees
         summary[VARIANCE] = variance if degrees else np.nan

@@ -77,6 +77,8 @@ def differences(curve: Curve, point: Pointer) -> None:
     centre = extra(curve, SPARE + size)
     assign(residuals, centre, n)
     curve.work[APPROXIMATE] = True
+    # A band may reach an x where the curve has no value, which must not cost the others their derivatives.
+    has_gaps = not column_dot(centre, centre, curve.n) < np.inf
     for j in range(size):
         start, low, high, out = point[j], vector(curve, LOWER)[j], vector(curve, UPPER)[j], extra(curve, SPARE + j)
         scale = abs(start) or 1.0
@@ -90,7 +92,7 @@ def differences(curve: Curve, point: Pointer) -> None:
         for sign in (1.0, -1.0):
             point[j] = start + sign * h
             wanted = h > 0.0 and low <= point[j] <= high and (span == 0.0 or curve.work[CENTRAL] != 0.0)
-            if wanted and residuals_at(curve, point) < np.inf:
+            if wanted and (residuals_at(curve, point) < np.inf or has_gaps):
                 span += abs(point[j] - start)
                 for i in range(n):
                     out[i] += sign * (centre[i] - residuals[i])

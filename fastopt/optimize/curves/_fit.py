@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._checks import as_floats, check_choice, check_count, check_finite, check_number
+from ..._checks import check_choice, check_count, check_finite, check_number
 from ..._compile.objective import Floats
+from ..._inputs.labels import is_pandas
 from ..._kernels.curves.fit import COST, EVALUATIONS, OBSERVED
 from ..._kernels.status import BAD_DATA
 from ..._report import succeeded, warn, warn_of_failures
 from ..._run.place import Place
 from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
-from . import _inputs
+from . import _data, _inputs
 from ._model import Fits, Model, Predictors
 from ._result import LOSSES, CurveFit
 
-_MOST_VALUES = 10**10
 _MOST_AT_ONCE = 10**7  # Entries of the covariance matrices of the starts in one pass.
 
 
@@ -48,14 +48,17 @@ def curve_fit(
     Parameters
     ----------
     x, y
-        The observations lie along the last axis of ``y``, and any other axes are a batch of curves. ``x`` is
-        1-D, or like ``y``, or a tuple of such predictors. NaN and masked entries are left out.
+        The observations lie along the last axis of ``y``, and any other axes are a batch of curves. If ``y`` is
+        labelled they lie along the axis that ``x`` fits, or else down a data frame's columns or along time. ``x`` is
+        1-D, or like ``y``, or a tuple of such predictors. NaN and masked entries are left out, and labelled
+        arguments are matched by label.
     p0
-        The start: values in order, a mapping by name, or one set for each curve. By default, ones.
+        The start: values in order, a mapping or a series by name, or one set for each curve. By default, ones.
     sigma, absolute_sigma
         Standard deviations of ``y``. Unless they are absolute, their common factor is estimated.
     bounds
-        A ``(low, high)`` pair for each parameter, one for all, or a mapping by name. Equal bounds fix a parameter.
+        A list of ``(low, high)`` tuples, one pair for all, a mapping by name or a ``scipy.optimize.Bounds``. Equal
+        bounds fix a parameter. Two pairs that could also be SciPy's ``(lows, highs)`` are refused.
     loss, scale
         ``"squared"``, ``"huber"`` or ``"absolute"``. Huber's loss turns linear at 1.345 ``scale``, which by default
         is estimated with the fit, from the median size of the residuals.
@@ -68,31 +71,40 @@ def curve_fit(
         ``True`` insists on a trace, and ``False`` makes none.
     workers, progress, executor
         As for ``multistart``.
+
+    Returns
+    -------
+    CurveFit
+        ``params``, ``se`` and ``status``, with ``predict``, ``band`` and ``bootstrap``.
+
+    Examples
+    --------
+    >>> fit = curve_fit(lambda x, a, b: a + b * x, [0, 1, 2, 3], [1.0, 3.0, None, 7.0])
+    >>> round(fit.params["b"], 6), fit.n
+    (2.0, 3)
     """
-    names, start = _inputs.read_start(f, p0)
-    lower, upper = _inputs.read_bounds(bounds, names)
-    if getattr(y, "size", 0) > _MOST_VALUES:
-        raise ValueError(f"y has more than {_MOST_VALUES:,} values")
-    data = as_floats("y", y)
-    if not data.ndim or not data.size:
-        raise ValueError(f"y must hold observations along its last axis, but has shape {data.shape}")
+    x, data, sigma, row_labels, curves = _data.read_data(x, y, sigma)
+    names, start = _inputs.read_start(f, p0, curves)
+    lower, upper = _inputs.read_box(bounds, names, start)
     shape, size = data.shape[:-1], len(names)
     points = _starting_points(start, shape, names, lower, upper)
     first = points[np.isfinite(points).all(axis=1).argmax()] if shape else points[0]
-    predictors, stacked = _inputs.read_predictors(x, data.shape, f, first)
-    weights = _inputs.read_weights(sigma, data.shape)
+    predictors, stacked = _data.read_predictors(x, data.shape, f, first)
+    if predictors.present is not None:
+        data = np.where(predictors.present, data, np.nan)
+    weights = _data.read_weights(sigma, predictors, data)
     number = LOSSES.index(check_choice("loss", loss, LOSSES))
     if scale is not None and LOSSES[number] != "huber":
         raise ValueError('scale belongs to loss="huber"')
     given_scale = 0.0 if scale is None else check_number("scale", scale, above=0.0)
     budget = 0 if max_evals is None else check_count("max_evals", max_evals, most=2**53)
     model = Model(names, lower, upper, stacked, f, number, given_scale, budget)
-    model = model.traced(predictors, first, jit, bool(shape) or starts is not None)
+    model = model.suited_to_gaps(predictors, first).traced(predictors, first, jit, bool(shape) or starts is not None)
     rows = np.ascontiguousarray(data).reshape(-1, data.shape[-1]) if shape else data.copy()[None]
     is_parallel = workers or executor or (model.formula and (shape or starts is not None))
     place = Place.read(workers if is_parallel else 1, progress, executor)
 
-    others = () if starts is None else _inputs.further_starts(starts, first, lower, upper, resolve_seed(seed))
+    others = () if starts is None else _inputs.further_starts(starts, names, first, lower, upper, resolve_seed(seed))
     fits = model.fit(predictors, rows, weights, points, place)
     at_once = max(_MOST_AT_ONCE // (len(rows) * size * size), 1)
     for i in range(0, len(others), at_once):
@@ -100,8 +112,18 @@ def curve_fit(
         fits = _best(fits, model.fit(predictors, rows, weights, repeated, place))
     if not shape and fits.status[0] == BAD_DATA:
         _refuse(predictors, data, int(fits.summary[0, OBSERVED]))
-    kept: Any = (predictors, None if shape else rows[0], weights[0] if sigma is not None and not shape else None)
-    result = CurveFit(model, fits, shape, bool(absolute_sigma), sigma is not None, *kept)
+    result = CurveFit(
+        model.witnessed(predictors, fits.points[succeeded(fits.status).argmax()]),
+        fits,
+        shape,
+        bool(absolute_sigma),
+        sigma is not None,
+        predictors,
+        None if shape else rows[0],
+        weights[0] if sigma is not None and not shape else None,
+        row_labels,
+        None if curves is None else curves.index if is_pandas(curves) else curves.to_series().index,
+    )
     if shape:
         warn_of_failures(fits.status, "fits")
     elif not result.success:

@@ -25,25 +25,32 @@ from ..._report import CompilationWarning, warn
 from ..._run.blocks import Stop, private_memory, run_tasks
 from ..._run.cluster import Piece, write_into
 from ..._run.place import ONE_THREAD, Place
+from .._batches import trial
 
 _BRIEF_VALUES = 10**5  # Observations times parameters, for a fit too short to need a thread that hears Ctrl-C.
 _NO_CONTEXT, _NO_SLOPES = np.zeros(1), np.zeros((0, 0))
 
 
 class Predictors(NamedTuple):
-    """``rows`` has ``width`` predictors end to end, for all curves or each. Without any, f takes ``given``."""
+    """``rows`` has ``width`` predictors end to end, for all curves or each.
+
+    Without any, f takes ``given``, and ``present`` marks the observations that it has unless it has them all.
+    """
 
     rows: Floats
     width: int
     n: int
     given: Any = None
+    present: NDArray[np.bool_] | None = None
 
 
 class Fits(NamedTuple):
+    """Each row of ``factor`` is a square matrix R, end to end, whose R'R is the unscaled covariance."""
+
     points: Floats
     status: NDArray[np.int8]
     summary: Floats
-    inverse: Floats
+    factor: Floats
 
 
 @functools.lru_cache(maxsize=256)
@@ -64,9 +71,17 @@ def _agreed(formula: Formula) -> set[Any]:
     return set()
 
 
+def _complete(x: Predictors, row: Floats) -> NDArray[np.bool_]:
+    """The observations of one curve that have every predictor."""
+    return np.asarray(~np.isnan(row.reshape(x.width, -1)[:, : x.n]).any(axis=0))
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Either ``formula``, with its ``constants``, or ``function``. ``stacked`` says that x is a sequence of arrays."""
+    """Either ``formula``, with its ``constants``, or ``function``. ``stacked`` says that x is a sequence of arrays.
+
+    A function that ``needs_every_row`` cannot take a shorter x. ``witness`` is a point and the values that it gave.
+    """
 
     names: tuple[str, ...]
     lower: Floats
@@ -78,21 +93,63 @@ class Model:
     max_evals: int
     formula: Formula | None = None
     constants: tuple[float, ...] = ()
+    needs_every_row: bool = False
+    witness: tuple[Floats, Floats] | None = None
 
-    def call(self, x: Any, n: int, point: Floats) -> Floats:
+    def call(self, x: Predictors, row: Floats, point: Floats) -> Floats:
+        """The function's values at one ``row`` of predictors. It never sees a missing one, whose value is NaN."""
+        if not x.width:
+            return self._spread(x.given, x.n, x.present, point)
+        columns = row.reshape(x.width, -1)[:, : x.n].copy()
+        present = _complete(x, row) if np.isnan(columns).any() else None
+        if present is not None and not present.any():
+            return np.full(x.n, np.nan)
+        if present is not None and self.needs_every_row:
+            columns[:, ~present] = columns[:, present.argmax(), None]
+        elif present is not None:
+            columns = columns.compress(present, axis=1)
+        return self._spread(columns if self.stacked else columns[0], x.n, present, point)
+
+    def _spread(self, argument: Any, n: int, present: NDArray[np.bool_] | None, point: Floats) -> Floats:
+        """What the function returns, in the places of the observations that are ``present``."""
         assert self.function is not None
         with np.errstate(all="ignore"):
-            values = as_floats("what f returns", self.function(x, *point))
+            values = as_floats("what f returns", self.function(argument, *point))
+        if present is not None and values.shape == (present.sum(),):
+            values, returned = np.empty(n), values
+            values[present] = returned
         if values.shape != (n,) and values.size != 1:
             raise ValueError(
                 f"f must return a value for each of {n:,} observations, not an array of shape {values.shape}"
             )
-        return values.ravel()
+        return values.ravel() if present is None else np.where(present, values.ravel(), np.nan)
 
-    def argument(self, x: Predictors, row: Floats) -> Any:
-        return (
-            x.given if not x.width else row.reshape(x.width, -1)[:, : x.n].copy() if self.stacked else row[: x.n].copy()
-        )
+    def suited_to_gaps(self, x: Predictors, point: Floats) -> Model:
+        """A function that reads an array as long as x cannot take a shorter one, so its gaps are filled instead."""
+        if not np.isnan(x.rows).any():
+            return self
+        gaps = np.asarray(np.isnan(x.rows.reshape(len(x.rows), x.width, x.n)).any(axis=1))
+        row = x.rows[(gaps.any(axis=1) & ~gaps.all(axis=1)).argmax()]
+        return replace(self, needs_every_row=trial(self.call, x, row, point) is None)
+
+    def witnessed(self, x: Predictors, point: Floats) -> Model:
+        """With what it takes to notice a later change in what the function reads. A formula has its own copy."""
+        if self.formula:
+            return self
+        values, again = (trial(self.call, x, x.rows[0], point) for _ in range(2))
+        is_repeatable = values is not None and again is not None and np.array_equal(values, again, equal_nan=True)
+        return replace(self, witness=(point.copy(), values.copy())) if is_repeatable else self
+
+    def check_unchanged(self, x: Predictors) -> None:
+        if self.witness is None:
+            return
+        point, values = self.witness
+        size = np.abs(values[np.isfinite(values)]).max(initial=0.0)
+        if not np.allclose(self.call(x, x.rows[0], point), values, rtol=0.0, atol=1e-9 * size, equal_nan=True):
+            raise ValueError(
+                "something that f reads from outside has changed since this fit: restore it or fit again. In a loop, "
+                "bind each value to its own function with functools.partial"
+            )
 
     def traced(self, x: Predictors, point: Floats, jit: bool | None, batch: bool) -> Model:
         """With a formula, if ``f`` has one that agrees with it at ``point``."""
@@ -117,7 +174,7 @@ class Model:
                 self._check_agreement(model, x, point)
                 agreed.update([code] if code else [])
         except Exception as error:
-            self.call(self.argument(x, x.rows[0]), x.n, point)  # This raises if the fault is the function's own.
+            self.call(x, x.rows[0], point)  # This raises if the fault is the function's own.
             if jit:
                 raise TypeError(f"f has no formula (jit=True): {error}") from error
             if batch:
@@ -126,10 +183,11 @@ class Model:
         return model
 
     def _check_agreement(self, model: Model, x: Predictors, point: Floats) -> None:
-        expected = self.call(self.argument(x, x.rows[0]), x.n, point)
+        expected = self.call(x, x.rows[0], point)
         found = model.values(x._replace(rows=x.rows[:1]), point[None])[0][0]
         with np.errstate(invalid="ignore"):
             known = np.isfinite(expected + found) | (np.isnan(expected) != np.isnan(found))
+            known &= _complete(x, x.rows[0])
             miss, size = np.abs(found - expected)[known], np.abs(found[np.isfinite(found)]).max(initial=0.0)
         if not miss.max(initial=0.0) <= 1e-6 * size:
             raise TypeError("its formula disagrees with it")
@@ -216,7 +274,7 @@ class Model:
     def _residuals(self, point: Floats, x: Predictors, columns: Floats) -> float:
         """What a formula's pass does, but for the derivatives."""
         residuals, response, weights = columns[0, : x.n], columns[x.width + 1, : x.n], columns[x.width + 2, : x.n]
-        values = self.call(self.argument(x, columns[1 : x.width + 1].ravel()), x.n, point)
+        values = self.call(x, columns[1 : x.width + 1].ravel(), point)
         with np.errstate(all="ignore"):
             residuals[:] = np.where(weights, response - weights * values, 0.0)
             return float(residuals @ residuals)

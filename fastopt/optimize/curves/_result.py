@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from ..._checks import as_floats, check_choice, check_number
 from ..._compile.objective import Floats
+from ..._inputs.labels import align, align_together, labels_of
 from ..._kernels.curves.fit import DEGREES, EVALUATIONS, OBSERVED, RSS, VARIANCE
 from ..._kernels.status import BAD_DATA, Status
 from ..._report import Band, Tabular, count_statuses, describe_counts, frozen, succeeded
 from .._batches import trial
+from ._data import as_it_is
 from ._model import Fits, Model, Predictors
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ class CurveFit(Tabular):
     _x: Predictors
     _y: Floats | None
     _weights: Floats | None
+    _row_labels: Any
+    _curve_labels: Any
 
     def __post_init__(self) -> None:
         self._fits.points[self._fits.status == BAD_DATA] = np.nan
@@ -53,7 +57,7 @@ class CurveFit(Tabular):
     @property
     def se(self) -> dict[str, Any]:
         """NaN for a parameter that is on a bound or not identified, and for a fit that failed."""
-        return self._by_name(np.sqrt(self._covariances.diagonal(axis1=1, axis2=2)))
+        return self._by_name(np.sqrt(np.einsum("ijk,ijk->ik", self._factors, self._factors)))
 
     @property
     def cov(self) -> Floats:
@@ -118,12 +122,14 @@ class CurveFit(Tabular):
         (predictors, shape), summary = self._read(x), self._fits.summary
         values, slopes = self._model.values(predictors, self._fits.points, with_slopes=True)
         held = (self._fits.points == self._model.lower) | (self._fits.points == self._model.upper)
-        covariances = np.where(held[:, :, None] | held[:, None, :], 0.0, self._covariances)
-        variances = np.maximum(np.sum(slopes * (covariances @ slopes), axis=1), 0.0)
+        # A sum of squares. A product with the covariance itself would cancel where x has a large offset.
+        variances = np.sum((np.where(held[:, None, :], 0.0, self._factors) @ slopes) ** 2, axis=1)
         if check_choice("kind", kind, ("confidence", "prediction")) == "prediction":
             if sigma is None and self._weighted and (x is not None or self._weights is None):
                 raise ValueError("the fit has sigma, so a prediction band needs the sigma of the new observations")
-            known = 1.0 if self._weights is None else 1.0 / self._weights
+            with np.errstate(divide="ignore"):
+                known = 1.0 if self._weights is None else 1.0 / self._weights
+            sigma = align("sigma", sigma, "x", self._row_labels if x is None else labels_of(x), -1)
             errors = np.broadcast_to(known if sigma is None else as_floats("sigma", sigma), self._shape + shape)
             noise = 1.0 if self._absolute_sigma else summary[:, VARIANCE, None]
             variances += noise * errors.reshape(values.shape) ** 2
@@ -134,12 +140,35 @@ class CurveFit(Tabular):
         self,
         replicates: int = 1000,
         *,
-        kind: str = "parametric",
+        kind: str | None = None,
         seed: Any = None,
         workers: int | None = None,
         progress: bool | None = None,
     ) -> CurveBootstrap:
-        """Refit a single curve with normal errors, with its own ``"residual"`` ones, or on a ``"resample"`` of rows."""
+        """Refit a single curve to many data sets like its own.
+
+        Parameters
+        ----------
+        replicates : int
+            How many.
+        kind : str, optional
+            ``"parametric"`` adds normal errors to the curve, ``"residual"`` adds the fit's own, and ``"resample"``
+            draws whole observations. The default is ``"parametric"`` for the squared loss, and ``"residual"`` for a
+            robust one, whose errors are not taken to be normal.
+        seed, workers, progress
+            The seed of the draws, the number of threads, and whether to show a bar. ``workers`` changes no result.
+
+        Returns
+        -------
+        CurveBootstrap
+            ``params``, ``se``, ``confint()`` and ``band(x)``.
+
+        Examples
+        --------
+        >>> fit = curve_fit(lambda x, a: a * x, [1, 2, 3, 4, 5], [2.1, 3.9, 6.2, 30.0, 9.9], loss="huber")
+        >>> fit.bootstrap(200, seed=1).kind
+        'residual'
+        """
         from ._bootstrap import run_bootstrap
 
         return run_bootstrap(self, replicates, kind, seed, workers, progress)
@@ -153,7 +182,7 @@ class CurveFit(Tabular):
         columns = self.params | {f"se.{name}": se for name, se in self.se.items()}
         extras = {"rss": self.rss, "n": self.n, "status": self.status}
         columns |= {f"fit.{name}" if name in columns else name: values for name, values in extras.items()}
-        return pandas.DataFrame({name: values.ravel() for name, values in columns.items()})
+        return pandas.DataFrame({name: values.ravel() for name, values in columns.items()}, index=self._curve_labels)
 
     def _report(self) -> Any:
         if self._shape:
@@ -172,10 +201,15 @@ class CurveFit(Tabular):
         return [f"{self.status}: {self.message}"], columns, [below]
 
     @cached_property
-    def _covariances(self) -> Floats:
+    def _factors(self) -> Floats:
+        """For each curve, the matrix R whose R'R is its covariance."""
         exact = self._absolute_sigma and LOSSES[self._model.loss] == "squared"
-        factors = np.where(succeeded(self._fits.status), 1.0 if exact else self._fits.summary[:, VARIANCE], np.nan)
-        covariances = (self._fits.inverse * factors[:, None]).reshape(len(factors), -1, len(self._model.names))
+        noise = np.where(succeeded(self._fits.status), 1.0 if exact else self._fits.summary[:, VARIANCE], np.nan)
+        return (self._fits.factor * np.sqrt(noise)[:, None]).reshape(len(noise), -1, len(self._model.names))
+
+    @cached_property
+    def _covariances(self) -> Floats:
+        covariances = self._factors.swapaxes(1, 2) @ self._factors
         frozen(covariances)
         return covariances
 
@@ -206,13 +240,16 @@ class CurveFit(Tabular):
     def _read(self, x: Any) -> tuple[Predictors, tuple[int, ...]]:
         """Points that all curves share, and their shape."""
         model, count = self._model, self._x.width
+        model.check_unchanged(self._x)
         if x is None:
             return self._x, (self._x.n,)
         if not count:
             x = as_floats("x", x) if isinstance(self._x.given, np.ndarray) else x
+            x = tuple(as_floats("x", part) for part in x) if type(self._x.given) is tuple else x
             n = np.size(trial(model.function, x, *self._fits.points[0]))
-            return Predictors(self._x.rows, 0, n, x), (n,)
+            return as_it_is(x, n, model.function, self._fits.points[0]), (n,)
         if model.stacked and not (hasattr(x, "__len__") and len(x) == count):
             raise ValueError(f"x must hold {count} predictors, as it did in the fit")
-        parts = np.broadcast_arrays(*(as_floats("x", part) for part in (x if model.stacked else [x])))
+        named = align_together({f"x[{i}]": part for i, part in enumerate(x)} if model.stacked else {"x": x})
+        parts = np.broadcast_arrays(*(as_floats(name, part) for name, part in named.items()))
         return Predictors(np.concatenate(parts, axis=None)[None], count, parts[0].size), parts[0].shape

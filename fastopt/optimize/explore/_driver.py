@@ -1,13 +1,16 @@
 """What the global methods share: the box, the budget, independent chains, and the polish."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..._checks import as_floats, check_bounds, check_count, check_finite, check_flag, check_number
+from ..._checks import as_floats, check_count, check_finite, check_flag, check_number
 from ..._compile.objective import Floats
 from ..._compile.wrappers import Recorder
+from ..._inputs.bounds import coordinate_labels, read_bounds
+from ..._inputs.labels import align, labels_of
 from ..._kernels.explore import state
 from ..._kernels.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
 from ..._report import frozen, warn
@@ -25,10 +28,10 @@ _CHAINS = 4
 _POLISH = 0.2  # Its share of the budget.
 
 
-def read_box(bounds: Any) -> tuple[Floats, Floats]:
+def read_box(bounds: Any, names: Any = None) -> tuple[Floats, Floats]:
     if bounds is None:
         raise ValueError("a global search needs bounds: a finite (low, high) pair for each coordinate")
-    lower, upper = check_bounds(bounds, None)
+    lower, upper = read_bounds(bounds, None, names=names)
     check_count("the number of coordinates", len(lower), most=MAX_COORDINATES)
     with np.errstate(over="ignore"):
         for j in np.flatnonzero(upper - lower > 1e300):
@@ -89,7 +92,8 @@ class Exploration:
         return starts
 
     def minimise(self, fun: Any, bounds: Any, args: Any, x0: Any, polish: Any, jit: bool | None) -> GlobalResult:
-        lower, upper = read_box(bounds)
+        x0 = align("x0", x0, "bounds", coordinate_labels(bounds))
+        lower, upper = read_box(bounds, labels_of(x0) if isinstance(bounds, Mapping) else None)
         search = Search(
             None if polish in (True, False) else polish, lower, upper, max_evals=1, maximize=self.sign < 0.0
         )
