@@ -43,7 +43,7 @@ def refuse_categories(name: str, value: Any) -> None:
     if hasattr(value, "iloc") and value.ndim == 2:
         found = [f"{name}[{column!r}]" for column, dtype in value.dtypes.items() if _is_categorical(dtype)]
     else:
-        found = [name] if _is_categorical(getattr(value, "dtype", None)) else []
+        found = [name] if _is_categorical(getattr(value, "dtype", getattr(value, "type", None))) else []
     if found:
         raise TypeError(
             f"{found[0]} is categorical, and categories are not numbers: make a column for each with "

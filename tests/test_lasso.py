@@ -337,3 +337,44 @@ def test_the_constrained_form_matches_a_general_solver(family, bound):
     point = fo.lasso_constrained(X, y, bound, family=family, standardize=False)
     np.testing.assert_allclose(point.coef[0], v[1:6] - v[6:], atol=1e-5)
     assert np.abs(point.coef).sum() == pytest.approx(bound, abs=1e-6) if bound < 1000 else point.alphas[0] == 0
+
+
+def spoil(layout, name, change):
+    X = sparse.csr_array(np.arange(1.0, 13).reshape(6, 2) * np.eye(6, 2, -1)[::-1] + np.eye(6, 2)).asformat(layout)
+    setattr(X, name, change(getattr(X, name)))
+    return X
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        *(
+            spoil(layout, name, change)
+            for layout in ("csc", "csr", "bsr")
+            for name, change in [
+                ("indices", lambda indices: indices + 6),
+                ("indices", lambda indices: indices - 1),
+                ("indptr", lambda starts: 99 * starts),
+                ("indptr", lambda starts: starts[:-1]),
+                ("indptr", lambda starts: np.r_[starts[:-1], 0]),
+                ("data", lambda values: values[:-1]),
+            ]
+        ),
+        spoil("coo", "row", lambda rows: rows + 6),
+        spoil("coo", "col", lambda columns: columns - 1),
+        spoil("coo", "data", lambda values: values[:-1]),
+        spoil("dia", "offsets", lambda offsets: offsets[:-1]),
+        spoil("lil", "rows", np.frompyfunc(lambda row: [column + 2 for column in row], 1, 1)),
+        spoil("lil", "data", np.frompyfunc(lambda row: 2 * row, 1, 1)),
+    ],
+    ids=lambda X: X.format,
+)
+def test_a_malformed_sparse_matrix_is_refused(X):
+    y = np.arange(6) % 2
+    path, model = fo.lasso_path(np.eye(6, 2), y), fo.linear.NaiveBayes().fit(np.eye(6, 2), y)
+    for call in (fo.lasso_path, fo.lasso_cv, fo.linear.RidgeCV().fit, model.score, model.fit):
+        with pytest.raises(ValueError, match="malformed sparse matrix"):
+            call(X, y)
+    for call in (path.predict, lambda X: fo.linear.evaluate(model, X, y, cv=2)):
+        with pytest.raises(ValueError, match="malformed sparse matrix"):
+            call(X)

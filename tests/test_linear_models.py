@@ -276,7 +276,7 @@ def test_bad_input_names_its_cause(model):
     X, y = regression_data(30, 3, 0.0, "binomial")
     for rows, labels, cause in [
         (X, 0 * y, "one class"),
-        (X[1:], y, "inconsistent"),
+        (X[1:], y, "y must have one value for each row"),
         (X * [1, np.nan, 1], y, "column 1 holds NaN"),
     ]:
         with pytest.raises(ValueError, match=cause):
@@ -297,3 +297,71 @@ def test_exact_fits(model, slope):
     X = regression_data(30, 3, 0.3)[0][:, :2]
     assert model.fit(X, 3 + slope * X[:, 0]).status_ == Status.CONVERGED
     np.testing.assert_allclose(coefficients(model), [3, slope, 0], atol=1e-12)
+
+
+@pytest.mark.parametrize("class_weight", [{0: 1, 1: 5, 2: 0.3}, "balanced"])
+def test_a_support_vector_machine_weighs_classes_as_scikit_learn_does(class_weight):
+    X, y = regression_data(150, 4, 0.3)
+    labels, weights = np.digitize(y, [0, 2]), np.linspace(0.5, 3, 150)
+    options = {"class_weight": class_weight, "fit_intercept": False}
+    expected = svm.LinearSVC(tol=1e-10, max_iter=10**5, **options).fit(X, labels, weights).coef_
+    np.testing.assert_allclose(linear.LinearSVC(**options).fit(X, labels, weights).coef_, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        linear.LogisticRegression(C=np.inf),
+        linear.LogisticRegression(l1_ratio=1, class_weight="balanced"),
+        linear.LinearSVC(class_weight={0: 2, 1: 1, 2: 0.5}),
+        linear.NaiveBayes(fit_prior=False),
+    ],
+    ids=repr,
+)
+def test_a_class_without_weight_keeps_its_column(model):
+    X, y = regression_data(150, 4, 0.3)
+    labels = np.digitize(y, [1.8, 2.2])
+    without = model.fit(X[labels != 1], labels[labels != 1])
+    predicted, chances = without.predict(X), without.predict_proba(X) if hasattr(model, "predict_proba") else None
+    model.fit(X, labels, 1.0 * (labels != 1))
+    assert (model.classes_.tolist(), model.decision_function(X).shape) == ([0, 1, 2], (150, 3))
+    np.testing.assert_array_equal(model.predict(X), predicted)
+    assert linear.evaluate(model, X, labels).sensitivity[1] == 0
+    if chances is not None:
+        np.testing.assert_allclose(model.predict_proba(X), np.insert(chances, 1, 0, axis=1), atol=1e-6)
+
+
+def test_categorical_naive_bayes_takes_categoricals():
+    codes = np.random.default_rng(0).integers(3, size=(50, 3))
+    frame = pd.DataFrame(10 * codes[:, 1:]).astype("category")
+    expected = naive_bayes.CategoricalNB().fit(codes[:, 1:], codes[:, 0]).predict_proba(codes[:, 1:])
+    np.testing.assert_allclose(linear.NaiveBayes("categorical").fit(frame, codes[:, 0]).predict_proba(frame), expected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tall_fit_is_decided_by_all_the_rows_and_their_weights(seed):
+    """The subsample holds none of the rows that matter, and so few of them fit without a subsample."""
+    X, y = regression_data(*SHAPES[1], 0.3, seed=seed)
+    heavy = np.random.default_rng(seed).choice(len(y), 41, replace=False)
+    weights = np.where(np.isin(np.arange(len(y)), heavy), 1.0, 1e-12)
+    for model, target in [
+        (linear.HuberRegressor(), y),
+        (linear.HuberRegressor(scale="mad"), y),
+        (linear.LADRegressor(), y),
+        (linear.LogisticRegression(), y > 2),
+        (linear.LinearSVC(), y > 2),
+        (linear.LinearSVC(loss="hinge"), y > 2),
+    ]:
+        expected = coefficients(model.fit(X[heavy], target[heavy]))
+        assert model.fit(X, target, weights).status_.success
+        np.testing.assert_allclose(coefficients(model), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [linear.HuberRegressor(), linear.LADRegressor()], ids=repr)
+@pytest.mark.parametrize("weights", [None, np.r_[1, np.full(59, 2)]], ids=["rows", "counts"])
+def test_a_resample_that_loses_a_column_fails(model, weights):
+    X, y = regression_data(60, 3, 0.3)
+    X[:, 2] = np.arange(60) == 0
+    with pytest.warns(fo.ConvergenceWarning, match="BAD_DATA"):
+        replicates = linear.bootstrap(model, X, y, 1000, sample_weight=weights, seed=0)
+    assert replicates.success.mean() == pytest.approx(1 - np.exp(-1), abs=0.05)

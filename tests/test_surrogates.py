@@ -161,3 +161,14 @@ def test_curves_work_with_scikit_learn(model):
     assert len(fo.plot.surrogate(search.best_estimator_[-1])) == 2
     with pytest.raises(ValueError, match="2 columns"):
         model.fit(np.c_[X, X], y)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_kriging_finds_detail_that_only_all_the_rows_show(seed):
+    def wavy(X):
+        return 3 * np.sin(3 * X.sum(axis=1)) + 0.4 * np.sin(35 * X[:, 0]) * np.cos(30 * X[:, 1])
+
+    rng = np.random.default_rng(seed)
+    X, new = rng.random((500, 2)), rng.uniform(0.1, 0.9, (300, 2))
+    model = Kriging().fit(X, wavy(X) + rng.normal(0, 0.02, 500))
+    assert np.std(model.predict(new) - wavy(new)) < 0.05  # With the ripple taken for noise, it is 0.2.

@@ -136,7 +136,7 @@ class Rows:
     Those that go by position, for want of labels in the leader, must not disagree with each other about the order.
     """
 
-    def __init__(self, name: str, labels: pandas.Index | None) -> None:
+    def __init__(self, name: str, labels: Labels | None) -> None:
         self.name, self.labels = name, labels
         self._by_position: tuple[str, pandas.Index] | None = None
 

@@ -17,11 +17,11 @@ from .._kernels.status import CONVERGED, STALLED, UNBOUNDED, Status
 from .._report import warn
 from .._run.blocks import run_interruptibly
 from .._run.seeds import philox_key, resolve_seed
-from ._base import Classifier, standard_errors
+from ._base import Classifier, Row, standard_errors
 from ._basis import Floats
 from ._convex import MAX_COLUMNS, Convex, Solution
-from ._inputs import MAX_COLUMNS as MAX_PATH_COLUMNS
-from ._inputs import Data, read_problem
+from ._inputs import Data, by_columns, read_options
+from ._matrix import MAX_COLUMNS as MAX_PATH_COLUMNS
 from ._problem import Grid, Problem
 from ._tall import minimise, weighted_gram
 
@@ -40,8 +40,36 @@ def _margins(problem: Convex, solution: Solution) -> Floats:
 class LogisticRegression(Classifier):
     """Minimises ``C * sum(log-loss) + l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|_2^2``.
 
-    ``C=np.inf`` is maximum likelihood, and also sets ``coef_se_``, ``intercept_se_`` and ``loglik_``. If the classes
-    are then separated, ``status_`` is ``UNBOUNDED`` and ``separation_`` is ``"complete"`` or ``"quasi-complete"``.
+    With more than two classes, each is fitted against the rest. One whose rows have no weight keeps its place, with an
+    intercept of minus infinity and a probability of zero.
+
+    Parameters
+    ----------
+    C : float
+        The cost of the loss. ``np.inf`` is maximum likelihood.
+    l1_ratio : float
+        0 is a ridge penalty, and 1 is the Lasso's.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    class_weight : dict, series or "balanced", optional
+        Multiplies the weight of each class's rows.
+    max_iter : int
+        The most Newton steps for each fit.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, status_, n_iter_
+        Two classes have one row of ``coef_``, for the second. More have a row each.
+    coef_se_, intercept_se_, loglik_
+        Only for maximum likelihood.
+    separation_ : {None, "complete", "quasi-complete"}
+        If the classes are separated, the likelihood has no maximum and ``status_`` is ``UNBOUNDED``.
+
+    Examples
+    --------
+    >>> model = LogisticRegression(C=np.inf).fit([[0], [0], [1], [1]], [0, 1, 0, 1], sample_weight=[3, 1, 1, 3])
+    >>> model.predict_proba([[1]]).round(3)
+    array([[0.25, 0.75]])
     """
 
     _takes_sparse = True
@@ -65,12 +93,11 @@ class LogisticRegression(Classifier):
             raise ValueError(f"l1_ratio must be between 0 and 1, not {self.l1_ratio}")
         for name in ("coef_se_", "intercept_se_", "loglik_"):  # Of an earlier fit without a penalty.
             self.__dict__.pop(name, None)
-        fits = [
-            (self._by_newton if self._suits_newton(data) else self._by_path)(data, signs)
-            for signs in self._targets(data)
-        ]
-        rows, statuses, iterations, separations, errors, logliks = map(list, zip(*fits, strict=True))
-        self._keep(rows, statuses, iterations)
+        solve = self._by_newton if self._suits_newton(data) else self._by_path
+        unweighted = self._never(), None, np.full(1 + self.n_features_in_, np.nan), 0.0
+        fits = [unweighted if own is None else solve(own) for own in self._against_the_rest(data)]
+        rows, separations, errors, logliks = map(list, zip(*fits, strict=True))
+        self._keep(rows)
         self.separation_ = separations[0] if len(fits) == 1 else separations
         if not strength:
             table = np.array(errors)
@@ -88,21 +115,21 @@ class LogisticRegression(Classifier):
     def _suits_newton(self, data: Data) -> bool:
         return not _strength(self.C) or not (self.l1_ratio or data.sparse or data.X.shape[1] > _MOST_FOR_NEWTON)
 
-    def _pose(self, data: Data, signs: Floats) -> Convex:
+    def _pose(self, data: Data) -> Convex:
         if data.X.shape[1] > MAX_COLUMNS:
             raise ValueError(f"X has {data.X.shape[1]:,} columns, and a fit without a penalty takes {MAX_COLUMNS:,}")
         options: Any = dict(ridge=_strength(self.C) / data.mean_weight, max_iter=check_count("max_iter", self.max_iter))
         X = data.X.toarray() if data.sparse else data.X
-        return Convex(X, signs, data.relative_weights, self.fit_intercept, state.LOGISTIC, tolerance=1e-9, **options)
+        return Convex(X, data.y, data.relative_weights, self.fit_intercept, state.LOGISTIC, tolerance=1e-9, **options)
 
-    def _by_newton(self, data: Data, signs: Floats) -> tuple[Any, ...]:
-        solution = minimise(problem := self._pose(data, signs))
+    def _by_newton(self, data: Data) -> tuple[Any, ...]:
+        solution = minimise(problem := self._pose(data))
         basis, separation, loglik = solution.basis, None, np.nan
         found, errors = basis.to_user @ solution.coefficients, np.full(1 + len(basis.means), np.nan)
         status = solution.status
         if not problem.ridge:
             margins = _margins(problem, solution)
-            weights = np.ones(len(signs)) if data.weights is None else data.weights
+            weights = np.ones(len(data.y)) if data.weights is None else data.weights
             loglik = float(weights @ special.log_expit(margins))
             if status == UNBOUNDED or margins.min() > 0.0:
                 status, separation = UNBOUNDED, "complete" if margins.min() > 0.0 else "quasi-complete"
@@ -115,23 +142,45 @@ class LogisticRegression(Classifier):
                     odds = np.exp(-np.abs(margins))
                     hessian = weighted_gram(problem.X, weights / data.mean_weight * odds / (1.0 + odds) ** 2, basis)
                 errors = standard_errors(basis, np.linalg.inv(hessian) / data.mean_weight)
-        return found, self._judge(status, basis, bool(problem.ridge)), solution.iterations, separation, errors, loglik
+        row = Row(found, self._judge(status, basis, bool(problem.ridge)), solution.iterations)
+        return row, separation, errors, loglik
 
-    def _by_path(self, data: Data, signs: Floats) -> tuple[Any, ...]:
-        options: Any = dict(
-            family="binomial", l1_ratio=self.l1_ratio, standardize=False, tol=1e-10, max_iter=20 * self.max_iter
-        )
-        posed = read_problem(data.X, signs, sample_weight=data.weights, fit_intercept=self.fit_intercept, **options)
-        found = Problem(*posed, many=False).solve(Grid(np.array([1.0 / (self.C * data.mean_weight * len(signs))])))
-        status = self._judge(found.status[0], None)
-        return np.append(found.intercept, found.coef), status, int(found.n_iter[0]) + 1, None, None, None
+    def _by_path(self, data: Data) -> tuple[Any, ...]:
+        settings: Any = dict(l1_ratio=self.l1_ratio, standardize=False, tol=1e-10, max_iter=20 * self.max_iter)
+        options = read_options(data, True, fit_intercept=self.fit_intercept, **settings)
+        grid = Grid(np.array([1.0 / (self.C * data.mean_weight * len(data.y))]))
+        found = Problem(by_columns(replace(data, y=data.y > 0.0)), options, many=False).solve(grid)
+        row = Row(np.append(found.intercept, found.coef), self._judge(found.status[0], None), int(found.n_iter[0]) + 1)
+        return row, None, None, None
 
 
 class LinearSVC(Classifier):
-    """Minimises ``|w|^2 / 2 + C * sum(loss)``, for the ``"squared_hinge"`` or the ``"hinge"``. The intercept is free.
+    """A support vector machine, which minimises ``|w|^2 / 2 + C * sum(loss)``. The intercept is not penalised.
 
-    ``C=np.inf`` asks for a hard margin, which is an error if no plane separates the classes.
+    Parameters
+    ----------
+    C : float
+        The cost of the loss. ``np.inf`` asks for a hard margin, which is an error if no plane separates the classes.
+    loss : {"squared_hinge", "hinge"}
+    fit_intercept : bool
+    class_weight : dict or "balanced", optional
+        Multiplies ``C`` for the rows of a class. With more than two classes, it does so only in that class's own fit
+        against the rest, as in scikit-learn.
+    max_iter : int
+        The most steps for each fit.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, status_, n_iter_
+        Two classes have one row of ``coef_``, for the second. More have a row each.
+
+    Examples
+    --------
+    >>> LinearSVC().fit([[0.0], [1.0], [3.0], [4.0]], ["a", "a", "b", "b"]).predict([[2.5]]).tolist()
+    ['b']
     """
+
+    _weighs_the_rest = False
 
     def __init__(
         self,
@@ -146,30 +195,31 @@ class LinearSVC(Classifier):
         self.class_weight, self.max_iter = class_weight, max_iter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        data, strength = self._read_labelled(X, y, sample_weight), _strength(self.C)
-        hinge = check_choice("loss", self.loss, ("hinge", "squared_hinge")) == "hinge"
-        solutions, most = [], check_count("max_iter", self.max_iter)
-        for signs in self._targets(data):
-            problem = Convex(
-                data.X, signs, data.relative_weights, self.fit_intercept, state.HINGE, tolerance=1e-11, max_iter=most
-            )
-            if not strength:
-                solutions.append(self._hard_margin(replace(problem, weights=None)))
-            elif hinge:
-                solutions.append(minimise(replace(problem, ridge=strength / data.mean_weight)))
-            else:
-                solutions.append(
-                    minimise(
-                        replace(
-                            problem, loss=state.SQUARED_HINGE, ridge=0.5 * strength / data.mean_weight, tolerance=1e-9
-                        )
-                    )
-                )
-        statuses = [self._judge(each.status, each.basis, penalised=True) for each in solutions]
-        self._keep(
-            [each.basis.to_user @ each.coefficients for each in solutions], statuses, [s.iterations for s in solutions]
-        )
+        data = self._read_labelled(X, y, sample_weight)
+        self._keep([self._never() if own is None else self._solve(own) for own in self._against_the_rest(data)])
         return self
+
+    def _solve(self, data: Data) -> Row:
+        ridge, most = _strength(self.C) / data.mean_weight, check_count("max_iter", self.max_iter)
+        hinge = check_choice("loss", self.loss, ("hinge", "squared_hinge")) == "hinge"
+        problem = Convex(
+            data.X,
+            data.y,
+            data.relative_weights,
+            self.fit_intercept,
+            state.HINGE,
+            ridge,
+            tolerance=1e-11,
+            max_iter=most,
+        )
+        if not ridge:
+            solution = self._hard_margin(replace(problem, weights=None))
+        elif hinge:
+            solution = minimise(problem)
+        else:
+            solution = minimise(replace(problem, loss=state.SQUARED_HINGE, ridge=0.5 * ridge, tolerance=1e-9))
+        status = self._judge(solution.status, solution.basis, penalised=True)
+        return Row(solution.basis.to_user @ solution.coefficients, status, solution.iterations)
 
     def _hard_margin(self, problem: Convex) -> Solution:
         """The duals add up to the optimum's squared length, so any separating plane gives a C that is enough."""
@@ -235,16 +285,15 @@ class Perceptron(Classifier):
             *limits,
             *philox_key(resolve_seed(self.random_state)),
         )
-        rows, outcomes = [], []
-        for signs in self._targets(data):
+        rows = []
+        for own in filter(None, self._against_the_rest(data)):  # Without weights, no class is left out.
             run = functools.partial(
-                load(perceptron), X, signs, *settings, np.arange(n), np.zeros(STREAM_SIZE), found := np.zeros(p + 1)
+                load(perceptron), X, own.y, *settings, np.arange(n), np.zeros(STREAM_SIZE), found := np.zeros(p + 1)
             )
-            outcomes.append(run_interruptibly(run, brief=X.size * self.max_iter < 10**8))
-            rows.append(np.append(found[p], found[:p]))
-        statuses = [Status(status) for status, _ in outcomes]
-        self._keep(rows, statuses, [epochs for _, epochs in outcomes])
+            status, epochs = run_interruptibly(run, brief=X.size * self.max_iter < 10**8)
+            rows.append(Row(np.append(found[p], found[:p]), Status(status), epochs))
+        self._keep(rows)
         self.n_iter_ = self.n_iter_.max()
-        if not all(status.success for status in statuses):
+        if not all(row.status.success for row in rows):
             warn("the perceptron still makes mistakes: perhaps no plane separates the classes")
         return self

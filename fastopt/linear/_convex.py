@@ -27,7 +27,10 @@ def kernel_for(template: Callable[..., Any], smooth: bool) -> Any:
 
 
 class Solution(NamedTuple):
-    """``coefficients`` are in the ``basis``. ``step`` is the last one, and ``hessian`` the last lower triangle."""
+    """``coefficients`` are in the ``basis``. ``step`` is the last one, and ``hessian`` the last lower triangle.
+
+    ``duals`` has the slope of each row's loss in its residual, for the losses with a kink.
+    """
 
     basis: Basis
     coefficients: Floats
@@ -36,6 +39,7 @@ class Solution(NamedTuple):
     iterations: int
     step: Floats
     hessian: Floats
+    duals: Floats | None
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class Convex:
         run = functools.partial(kernel_for(blocks.solve_one, self.is_smooth), *arguments)
         status = run_interruptibly(run, brief=n * size * size < _BRIEF_WORK)
         if self.loss == state.QUANTILE and status == CONVERGED and self.tolerance < 1e-8:
-            status = self._to_vertex(columns, coefficients, table[:, :n])
+            status = self._to_vertex(columns, coefficients, table[:, :n], linear)
         hessian = work[2 * size :][: size * size].reshape(size, size)
         return Solution(
             basis,
@@ -115,9 +119,10 @@ class Convex:
             int(options[state.ITERATIONS]),
             work[size : 2 * size],
             hessian,
+            None if self.is_smooth else table[interior.DUAL, :n],
         )
 
-    def _to_vertex(self, columns: Floats, coefficients: Floats, table: Floats) -> int:
+    def _to_vertex(self, columns: Floats, coefficients: Floats, table: Floats, linear: Floats) -> int:
         """Make the residuals that the interior point has all but reached exactly zero."""
         residuals, weights = self.y - coefficients @ columns, table[state.WEIGHT]
         touching = table[state.CURVATURE] * np.abs(residuals).mean() > 1e2 * weights
@@ -128,6 +133,6 @@ class Convex:
         after = residuals - moved
         # In differences, which keep their digits beside large residuals.
         rise = -self.level * moved - (np.minimum(after, 0.0) - np.minimum(residuals, 0.0))
-        if weights @ rise <= 1e-13 * (weights @ np.abs(residuals)):
+        if weights @ rise + linear @ change <= 1e-13 * (weights @ np.abs(residuals)):
             coefficients += change
         return CONVERGED if rank == len(columns) else FLAT

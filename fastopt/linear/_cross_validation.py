@@ -14,8 +14,8 @@ from .._run.cluster import Block, write_into
 from .._run.place import Place
 from .._run.resume import distributed
 from .._run.seeds import resolve_seed
-from ._folds import Rows, held_out_rows
-from ._inputs import Data, read_problem
+from ._folds import Rows, read_folds
+from ._inputs import Data, count_observations, read_problem
 from ._path import LassoPath, as_path
 from ._problem import Problem, Solutions, read_grid
 
@@ -91,6 +91,7 @@ def lasso_cv(
     alphas: Any = None,
     *,
     folds: Any = 10,
+    frequency_weights: bool = False,
     alpha_min_ratio: float | None = None,
     seed: Any = None,
     workers: int | None = None,
@@ -98,17 +99,44 @@ def lasso_cv(
     executor: Any = None,
     **options: Any,
 ) -> LassoCrossValidation:
-    """Cross-validate ``lasso_path``, whose ``options`` it takes. Each fold is standardised by itself.
+    """Cross-validate ``lasso_path``. Each fold is standardised by itself.
 
-    ``folds`` is a count of random folds; a share below 1, for one random hold-out set; a label for each row;
-    a scikit-learn splitter; or ``(train, test)`` pairs of rows. Random folds follow ``seed``, and keep the
-    classes in proportion for the binomial family. Folds run on ``workers`` threads or an ``executor``, each with
-    its own copy of X.
+    Parameters
+    ----------
+    X, y
+        An array, data frame or sparse matrix, and a response for each row. Labelled rows are matched by label.
+    alphas, alpha_min_ratio
+        The penalties; or how many, by default 100, and the last one over the first.
+    folds
+        A count of random folds; a share below 1, for one random hold-out set; a label of any kind for each row;
+        a scikit-learn splitter; or ``(train, test)`` pairs of positions or masks. Random folds keep the classes in
+        proportion for the binomial family.
+    frequency_weights
+        True says that ``sample_weight`` counts separate observations, which random folds then deal out one by one.
+        Otherwise a row goes to one fold with all its weight, so that no fit is tested on a row that it has seen.
+    seed
+        Decides the random folds.
+    workers, progress, executor
+        The number of threads, whether to show a bar, and an executor to run the folds on. Each copies its rows of X.
+    **options
+        Those of ``lasso_path``, such as ``family``, ``l1_ratio`` and ``sample_weight``.
+
+    Returns
+    -------
+    LassoCrossValidation
+        The ``mean`` error and its ``se`` at each penalty, ``alpha_min``, ``alpha_1se``, and the full ``path``.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(60, 4))
+    >>> result = lasso_cv(X, 3 * X[:, 1], folds=["spring", "summer", "autumn"] * 20)
+    >>> np.flatnonzero(result.path.coef[result.index("min")])
+    array([1])
     """
     data, checked = read_problem(X, y, **options)
-    grid = read_grid(alphas, alpha_min_ratio, data.X.shape)
+    grid = read_grid(alphas, alpha_min_ratio, data)
     seed, place = resolve_seed(seed), Place.read(workers, progress, executor)
-    splits = held_out_rows(folds, data, seed)
+    splits = read_folds(folds, data, seed, frequency_weights)
     with single_threaded_blas():  # As on a worker, so that its path has the same bits.
         whole = [Problem(data, checked)]
         grid = whole[0].absolute(grid)
@@ -123,9 +151,9 @@ def lasso_cv(
             unknown = np.full((1, len(grid.alphas)), np.nan)
             return unknown, solutions.status[None], unknown, 0.0, solutions
         train, test = splits[number - 1]
-        train = np.delete(np.arange(len(data.y)), test) if train is None else train
-        solutions = Problem(data, checked, train).solve(grid, stop)
-        error, spread, size = _held_out_error(data, solutions, test)
+        own, rows = (train or test.rest_of(data)).within(data)
+        solutions = Problem(own, checked, rows).solve(grid, stop)
+        error, spread, size = _held_out_error(*test.within(data), solutions)
         return error[None], solutions.status[None], spread, size
 
     def keep(tasks: range, block: Block) -> None:
@@ -147,11 +175,12 @@ def lasso_cv(
     return LassoCrossValidation(as_path(paths[0], data), mean, se, errors, statuses, seed)
 
 
-def _held_out_error(data: Data, solutions: Solutions, test: Rows) -> tuple[NDArray[Any], NDArray[Any], float]:
+def _held_out_error(data: Data, test: Rows, solutions: Solutions) -> tuple[NDArray[Any], NDArray[Any], float]:
     """The mean error at each penalty, its standard error over the rows, and the rows' total weight."""
     used = np.flatnonzero(solutions.coef.any(axis=0))
     coef, held = solutions.coef[:, used].T, data.X[:, used].tocsr() if data.sparse else None
-    weights = np.ones(len(test)) if data.weights is None else data.weights[test] / data.weights.max()
+    weights = np.ones(len(test)) if data.weights is None else data.weights[test]
+    shares = weights / (weights.sum() or 1.0)
     sums = np.zeros((2, len(solutions.alphas)))
     for first in range(0, len(test), _ROWS_AT_A_TIME):
         some = slice(first, first + _ROWS_AT_A_TIME)
@@ -159,6 +188,6 @@ def _held_out_error(data: Data, solutions: Solutions, test: Rows) -> tuple[NDArr
         fitted = (data.X[np.ix_(rows, used)] if held is None else held[rows]) @ coef + solutions.intercept
         y = data.y[rows, None]
         errors = (y - fitted) ** 2 if data.classes is None else 2.0 * np.logaddexp(0.0, (1.0 - 2.0 * y) * fitted)
-        sums += weights[some] @ errors, weights[some] @ errors**2
-    mean, square = sums / (weights.sum() or 1.0)
-    return mean, np.sqrt(np.maximum(square - mean**2, 0.0) / max(np.count_nonzero(weights) - 1, 1)), weights.sum()
+        sums += shares[some] @ errors, shares[some] @ errors**2
+    mean, square = sums
+    return mean, np.sqrt(np.maximum(square - mean**2, 0.0) / max(count_observations(weights) - 1, 1)), weights.sum()

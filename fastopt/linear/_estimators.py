@@ -1,43 +1,34 @@
 """scikit-learn estimators on the path solver. A parameter named as in scikit-learn means the same."""
 
-import dataclasses
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.model_selection import GridSearchCV, check_cv
-from sklearn.utils.validation import validate_data
 
 from .._checks import as_floats, check_choice, check_number
 from .._kernels.status import Status
 from .._report import warn_of_failures
-from ._base import Estimator, unmasked
+from ._base import Regressor
 from ._cross_validation import lasso_cv
-from ._inputs import Data, read_problem
-from ._problem import Grid, Problem, Solutions
+from ._inputs import Data, by_columns, read_options
+from ._matrix import MAX_COLUMNS
+from ._problem import Grid, Problem
 from ._ridge_errors import leave_one_out_errors
 
 
-class _LinearModel(RegressorMixin, Estimator):
+def _each_response(data: Data) -> list[Data]:
+    return [replace(data, y=np.ascontiguousarray(y)) for y in data.y.reshape(len(data.y), -1).T]
+
+
+class _LinearModel(Regressor):
     _takes_sparse = True
+    _most_columns = MAX_COLUMNS
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         return self._linear(X)
-
-    def _validate(self, X: Any, y: Any) -> tuple[Any, Any]:
-        """The solver finds NaN and infinity in X at no cost, and names the column."""
-        if self._accepts_as_given(X, y, "fi"):
-            return X, y
-        several = isinstance(self, MultiOutputMixin)
-        options = {"accept_sparse": "csc", "ensure_all_finite": False, "y_numeric": True, "multi_output": several}
-        return validate_data(self, unmasked(X), unmasked(y), **options)
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Any:
-        if np.isscalar(sample_weight):
-            sample_weight = np.full(len(y), sample_weight)
-        data, checked = read_problem(X, y, sample_weight=sample_weight, fit_intercept=self.fit_intercept, **options)
-        return dataclasses.replace(data, names=tuple(getattr(self, "feature_names_in_", ())) or None), checked
 
     def _keep(self, solutions: list[Any], index: int, several: bool) -> Self:
         for name, field in (("coef_", "coef"), ("intercept_", "intercept"), ("gap_", "gap"), ("n_iter_", "n_iter")):
@@ -52,18 +43,19 @@ class _LinearModel(RegressorMixin, Estimator):
 class _OnePenalty(MultiOutputMixin, _LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Sets ``coef_``, ``intercept_``, ``status_``, the relative duality ``gap_`` and ``n_iter_``."""
-        X, y = self._validate(X, y)
+        data = by_columns(self._read_data(X, y, sample_weight))  # The solver finds NaN in X at no cost.
         if check_number("alpha", self.alpha) < 0.0:
             raise ValueError(f"alpha must not be negative, and is {self.alpha}")
-        options = {"standardize": self.standardize, "tol": self.tol, "max_iter": self.max_iter, **self._penalty(X)}
-        solutions: list[Solutions] = []
-        for target in y.reshape(len(y), -1).T:
-            data, checked = self._read(X, target, sample_weight, **options)
-            solutions.append(Problem(data, checked, many=False).solve(Grid(np.array([self._path_alpha(data)]))))
+        settings = {name: getattr(self, name) for name in ("fit_intercept", "standardize", "tol", "max_iter")}
+        options, grid = (
+            read_options(data, False, **settings | self._penalty()),
+            Grid(np.array([self._path_alpha(data)])),
+        )
+        solutions = [Problem(own, options, many=False).solve(grid) for own in _each_response(data)]
         warn_of_failures(np.concatenate([solution.status for solution in solutions]), "fits")
         return self._keep(solutions, 0, several=len(solutions) > 1)
 
-    def _penalty(self, X: Any) -> dict[str, Any]:
+    def _penalty(self) -> dict[str, Any]:
         return {"penalty_factor": self.penalty_factor}
 
     def _path_alpha(self, data: Data) -> float:
@@ -90,9 +82,9 @@ class Lasso(_OnePenalty):
 class Ridge(Lasso):
     """Minimises ``RSS + alpha * |w|_2^2``, which unlike the Lasso's objective is not divided by n."""
 
-    def _penalty(self, X: Any) -> dict[str, Any]:
+    def _penalty(self) -> dict[str, Any]:
         return {
-            **super()._penalty(X),
+            **super()._penalty(),
             "l1_ratio": 0.0,
             "tol": 1e-4 * self.tol,
         }  # A direct solve's accuracy is expected.
@@ -118,8 +110,8 @@ class ElasticNet(_OnePenalty):
         self.alpha, self.l1_ratio, self.fit_intercept, self.standardize = alpha, l1_ratio, fit_intercept, standardize
         self.penalty_factor, self.tol, self.max_iter = penalty_factor, tol, max_iter
 
-    def _penalty(self, X: Any) -> dict[str, Any]:
-        return {**super()._penalty(X), "l1_ratio": self.l1_ratio}
+    def _penalty(self) -> dict[str, Any]:
+        return {**super()._penalty(), "l1_ratio": self.l1_ratio}
 
 
 class GroupLasso(_OnePenalty):
@@ -139,8 +131,8 @@ class GroupLasso(_OnePenalty):
         self.alpha, self.groups, self.fit_intercept, self.standardize = alpha, groups, fit_intercept, standardize
         self.penalty_factor, self.tol, self.max_iter = penalty_factor, tol, max_iter
 
-    def _penalty(self, X: Any) -> dict[str, Any]:
-        return {**super()._penalty(X), "groups": self.groups}
+    def _penalty(self) -> dict[str, Any]:
+        return {**super()._penalty(), "groups": self.groups}
 
 
 class LassoCV(_LinearModel):
@@ -168,14 +160,19 @@ class LassoCV(_LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Also sets ``alpha_``, ``alphas_``, ``mse_path_`` and ``cv_result_``, the result of ``lasso_cv``."""
-        X, y = self._validate(X, y)
+        data = self._read_data(X, y, sample_weight)
         rule = check_choice("rule", self.rule, ("min", "1se"))
-        data, _ = self._read(X, y, sample_weight)
         data.check_finite()
         names = "fit_intercept", "standardize", "tol", "max_iter"
         options = {"sample_weight": data.weights, **{name: getattr(self, name) for name in names}}
         result = lasso_cv(
-            X, y, self.alphas, folds=check_cv(self.cv), alpha_min_ratio=self.eps, workers=self.n_jobs, **options
+            data.matrix,
+            data.y,
+            self.alphas,
+            folds=check_cv(self.cv),
+            alpha_min_ratio=self.eps,
+            workers=self.n_jobs,
+            **options,
         )
         # scikit-learn gives every fold the same weight, whatever its size.
         index = int(np.nanmean(result.fold_errors, axis=0).argmin()) if rule == "min" else result.index(rule)
@@ -194,13 +191,12 @@ class RidgeCV(MultiOutputMixin, _LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Also sets ``alpha_`` and ``best_score_``."""
-        X, y = self._validate(X, y)
+        data = self._read_data(X, y, sample_weight)
         alphas = np.atleast_1d(as_floats("alphas", self.alphas))
         if alphas.ndim != 1 or not alphas.size or not np.all((alphas > 0.0) & (alphas < np.inf)):
             raise ValueError(f"alphas must be positive, finite penalties, not {self.alphas}")
-        targets = [self._read(X, target, sample_weight)[0] for target in y.reshape(len(y), -1).T]
-        targets[0].check_finite()
-        ridge, weights = Ridge(fit_intercept=self.fit_intercept), targets[0].weights
+        data.check_finite()
+        X, y, weights, ridge = data.X, data.y, data.weights, Ridge(fit_intercept=self.fit_intercept)
         if self.cv is not None:
             search = GridSearchCV(
                 ridge, {"alpha": alphas}, cv=self.cv, scoring=self.scoring, refit=False, error_score="raise"
@@ -213,7 +209,8 @@ class RidgeCV(MultiOutputMixin, _LinearModel):
         elif len(y) < 2:
             raise ValueError("leave-one-out needs at least two rows, and X has 1 sample")
         else:
-            scores = -np.mean([leave_one_out_errors(data, alphas, self.fit_intercept) for data in targets], axis=0)
+            errors = [leave_one_out_errors(own, alphas, self.fit_intercept) for own in _each_response(data)]
+            scores = -np.mean(errors, axis=0)
         self.alpha_, self.best_score_ = float(alphas[scores.argmax()]), float(scores.max())
         ridge.set_params(alpha=self.alpha_).fit(X, y, weights)
         self.coef_, self.intercept_, self.status_ = ridge.coef_, ridge.intercept_, ridge.status_

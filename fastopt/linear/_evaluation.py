@@ -4,11 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
-from sklearn.model_selection import check_cv, cross_validate
+from numpy.typing import NDArray
+from sklearn import get_config, metrics
+from sklearn.base import clone
+from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
-from .._report import Tabular
+from .._inputs.labels import Rows, is_pandas, labels_of
+from .._report import Tabular, frozen
 from ._basis import Floats
+from ._matrix import is_sparse, read_sparse
+from ._vectors import read_labels, read_weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,73 +50,133 @@ class Evaluation(Tabular):
             "": np.atleast_1d(self.positive).tolist(),
             **{name: np.atleast_1d(getattr(self, name)) for name in names},
         }
-        title = f"{self.confusion.sum():,} predictions, with accuracy {self.accuracy:.4g}"
+        title = f"{self.confusion.sum():,.15g} predictions, with accuracy {self.accuracy:.4g}"
         rows = [
             f"true {label}: predicted {counts}"
-            for label, counts in zip(self.classes.tolist(), self.confusion.tolist(), strict=True)
+            for label, counts in zip(self.classes.tolist(), self.confusion.round(3).tolist(), strict=True)
         ]
         return [title], columns, rows
 
 
+def evaluate(
+    model: Any, X: Any, y: Any, *, cv: Any = None, groups: Any = None, positive: Any = None, sample_weight: Any = None
+) -> Evaluation:
+    """Score a classifier or pipeline: its confusion matrix, error rates and ROC curves.
+
+    Parameters
+    ----------
+    model
+        A scikit-learn classifier, which must be fitted unless there is a ``cv``.
+    X, y
+        Whatever the model takes, and each row's true class. Labelled rows are matched by label.
+    cv : int or splitter, optional
+        A count of stratified folds, or a scikit-learn splitter. Copies of the model are then fitted, and their
+        predictions for the rows that they did not see are pooled.
+    groups : array-like, optional
+        A label for each row, for a splitter that takes groups.
+    positive : optional
+        The class that the figures are for. By default the second of two, or each of more against the rest.
+    sample_weight : array-like, optional
+        How many times each row counts, in the figures and in the fits of the folds.
+
+    Returns
+    -------
+    Evaluation
+        ``confusion``, ``accuracy``, ``precision``, ``sensitivity``, ``specificity``, ``roc``, ``auc`` and ``knee``.
+
+    Examples
+    --------
+    >>> from fastopt.linear import LogisticRegression
+    >>> X, y = [[0], [1], [2], [3]], ["ill", "ill", "well", "well"]
+    >>> evaluate(LogisticRegression().fit(X, y), X, y, sample_weight=[1, 2, 3, 4]).confusion
+    array([[3, 0],
+           [0, 7]])
+    """
+    # X goes to the model unread, since a pipeline may take text or categories.
+    X = read_sparse(X) if is_sparse(X) else X
+    row_labels, n = Rows("X", labels_of(X)), X.shape[0] if hasattr(X, "shape") else len(X)
+    labels, codes = read_labels("y", row_labels.align("y", y), n, "row of X")
+    weights = read_weights(sample_weight, row_labels, n)
+    classes = np.array(model.classes_) if cv is None else labels
+    truth = _positions(labels, classes)[codes]
+    own: int | slice = slice(None) if len(classes) > 2 else 1
+    own = own if positive is None else int(_positions([positive], classes)[0])
+    if cv is None:
+        predicted, scores = _predict(model, X, classes)
+    else:
+        if groups is not None:
+            groups = read_labels("groups", row_labels.align("groups", groups), n, "row of X")[1]
+        folds = []
+        for train, test in check_cv(cv, codes, classifier=True).split(X, codes, groups):
+            weighted = {} if weights is None else dict.fromkeys(_weight_parameters(model), weights[train])
+            fitted = clone(model).fit(_rows(X, train), labels[codes[train]], **weighted)
+            folds.append((np.arange(n)[test], *_predict(fitted, _rows(X, test), classes)))
+        rows, predicted, scores = map(np.concatenate, zip(*folds, strict=True))
+        truth, weights = truth[rows], None if weights is None else weights[rows]
+    return _summarise(classes, own, truth, predicted, scores, weights)
+
+
 def _rows(X: Any, rows: Any) -> Any:
-    return X.iloc[rows] if hasattr(X, "iloc") else X.tocsr()[rows] if hasattr(X, "tocsr") else np.asanyarray(X)[rows]
+    if is_pandas(X):
+        return X.iloc[rows]
+    if isinstance(X, list | tuple):  # Which may hold masked rows, or text.
+        return [X[i] for i in np.arange(len(X))[rows]]
+    return X.take(rows) if hasattr(X, "column_names") else X[rows]
 
 
-def _scores(model: Any, X: Any, classes: Any) -> Floats:
-    """A column for each class: probabilities if the model has them."""
-    scores = model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
+def _weight_parameters(model: Any) -> list[str]:
+    """The options of ``fit`` that carry the weights: in a pipeline, to the classifier and each step that takes them."""
+    if not isinstance(model, Pipeline) or get_config()["enable_metadata_routing"]:
+        return ["sample_weight"]
+    *first, last = model.steps
+    steps = [(name, step) for name, step in first if has_fit_parameter(step, "sample_weight")]
+    return [f"{name}__{parameter}" for name, step in [*steps, last] for parameter in _weight_parameters(step)]
+
+
+def _positions(labels: Any, classes: NDArray[Any]) -> NDArray[np.intp]:
+    position = {label: k for k, label in enumerate(classes)}
+    for label in (label for label in labels if label not in position):
+        raise ValueError(f"{np.asarray(label).tolist()!r} is not one of the model's classes, {classes.tolist()}")
+    return np.array([position[label] for label in labels], np.intp)
+
+
+def _predict(model: Any, X: Any, classes: NDArray[Any]) -> tuple[NDArray[np.intp], Floats]:
+    """The position of each predicted class, and a column of scores for each: probabilities if the model has them."""
     if not np.array_equal(model.classes_, classes):
         raise ValueError("a fold lacks one of the classes: use a stratified splitter, or fewer folds")
-    return np.c_[-scores, scores] if scores.ndim == 1 else scores
+    scores = model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
+    scores = np.clip(scores, -1e300, 1e300)  # A class that had no weight scores minus infinity.
+    labels, codes = read_labels("the predictions", model.predict(X), len(scores), "row of X")
+    return _positions(labels, classes)[codes], np.c_[-scores, scores] if scores.ndim == 1 else scores
 
 
-def evaluate(model: Any, X: Any, y: Any, *, cv: Any = None, groups: Any = None, positive: Any = None) -> Evaluation:
-    """Score a fitted classifier or pipeline on ``X`` and ``y``.
-
-    With ``cv``, a count of stratified folds or a scikit-learn splitter, copies are fitted instead, and their
-    predictions for the rows that they did not see are pooled. ``positive`` is by default the second of two classes.
-    """
-    truth = np.ravel(y)
-    if len(truth) != np.shape(X)[0]:
-        raise ValueError(f"X has {np.shape(X)[0]:,} rows, but y has {len(truth):,} labels")
-    pairs = [(model, X)]
-    if cv is not None:
-        splitter = check_cv(cv, truth, classifier=True)
-        found = cross_validate(
-            model, X, truth, groups=groups, cv=splitter, return_estimator=True, return_indices=True, error_score="raise"
-        )
-        pairs = [(own, _rows(X, rows)) for own, rows in zip(found["estimator"], found["indices"]["test"], strict=True)]
-    predicted = np.concatenate([own.predict(part) for own, part in pairs])
-    classes = model.classes_ if cv is None else np.unique(truth)
-    truth = truth if cv is None else truth[np.concatenate(found["indices"]["test"])]
-    for label in truth[~np.isin(truth, classes)][:1].tolist() + [positive] * (
-        positive is not None and positive not in classes
-    ):
-        raise ValueError(f"{label!r} is not one of the model's classes, {classes.tolist()}")
-    scores = np.concatenate([_scores(own, part, classes) for own, part in pairs])
-    confusion = metrics.confusion_matrix(truth, predicted, labels=classes)
-    if not confusion.sum(axis=1).all():
-        raise ValueError("y must hold every class, or there is no ROC curve")
-    hits, said, actual = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
+def _summarise(
+    classes: NDArray[Any],
+    own: int | slice,
+    truth: NDArray[np.intp],
+    predicted: NDArray[np.intp],
+    scores: Floats,
+    weights: Floats | None,
+) -> Evaluation:
+    """The figures for the ``own`` class or classes, from the position of each row's true and predicted class."""
+    count = len(classes)
+    confusion = np.bincount(truth * count + predicted, weights, count * count).reshape(count, count)
+    if np.all(confusion % 1 == 0) and confusion.sum() < 2**53:
+        confusion = confusion.astype(np.int64)
+    hits, said, actual, total = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1), confusion.sum()
+    if not actual.all():
+        raise ValueError("y must hold every class, with some weight, or there is no ROC curve")
     curves = [
-        metrics.roc_curve(truth == label, own, drop_intermediate=False)
-        for label, own in zip(classes, scores.T, strict=True)
+        metrics.roc_curve(truth == k, scores[:, k], sample_weight=weights, drop_intermediate=False)
+        for k in range(count)
     ]
     with np.errstate(invalid="ignore"):
-        figures = [hits / said, hits / actual, 1.0 - (said - hits) / (len(truth) - actual)]
+        figures = [hits / said, hits / actual, 1.0 - (said - hits) / (total - actual)]
     figures.append(np.array([metrics.auc(false, true) for false, true, _ in curves]))
     figures.append(np.array([limits[1 + np.hypot(false, 1.0 - true)[1:].argmin()] for false, true, limits in curves]))
-    own: Any = classes.tolist().index(positive) if positive is not None else 1 if len(classes) == 2 else slice(None)
+    frozen(classes, confusion, *figures)
     precision, sensitivity, specificity, auc, knee = (figure[own] for figure in figures)
+    accuracy = hits.sum() / total
     return Evaluation(
-        classes,
-        classes[own],
-        confusion,
-        hits.sum() / len(truth),
-        precision,
-        sensitivity,
-        specificity,
-        auc,
-        knee,
-        curves[own],
+        classes, classes[own], confusion, accuracy, precision, sensitivity, specificity, auc, knee, curves[own]
     )

@@ -12,6 +12,7 @@ from .._kernels.lasso.knots import END_OF_KNOT, LOG_IS_FULL, follow_knots, knot_
 from .._kernels.status import CONVERGED, STALLED
 from .._report import warn_of_failures
 from .._run.blocks import Stop, run_interruptibly
+from ._folds import count_units
 from ._inputs import read_problem
 from ._path import LassoPath, as_path
 from ._problem import MAX_OUTPUT, Grid, Problem, Solutions
@@ -25,7 +26,24 @@ def lasso_knots(X: Any, y: ArrayLike, **options: Any) -> LassoPath:
     """The Gaussian Lasso at every penalty where a column enters or leaves, down to zero.
 
     Between knots the coefficients are linear in alpha, so this is the whole path, as least-angle regression
-    gives it. The ``options`` are those of ``lasso_path``, except for ``family``, ``l1_ratio`` and ``groups``.
+    gives it.
+
+    Parameters
+    ----------
+    X, y
+        An array, data frame or sparse matrix, and a response for each row. Labelled rows are matched by label.
+    **options
+        Those of ``lasso_path``, such as ``sample_weight``, except for ``family``, ``l1_ratio`` and ``groups``.
+
+    Returns
+    -------
+    LassoPath
+        Its ``alphas`` are the knots.
+
+    Examples
+    --------
+    >>> lasso_knots([[1.0], [-1.0]], [2.0, -2.0]).alphas
+    array([2., 0.])
     """
     data, checked = read_problem(X, y, **options)
     if checked.binomial or options.get("groups") is not None or checked.l1_ratio != 1.0:
@@ -64,10 +82,27 @@ def lasso_knots(X: Any, y: ArrayLike, **options: Any) -> LassoPath:
 
 
 def lasso_constrained(X: Any, y: ArrayLike, bound: float, **options: Any) -> LassoPath:
-    """Minimise the loss subject to ``|w|_1 <= bound``. Returns a path of one point, at the equivalent penalty.
+    """Minimise the loss subject to ``|w|_1 <= bound``.
 
-    The norm is the one that ``lasso_path`` penalises under the same ``options``: by default that of the
-    standardised coefficients, and with ``standardize=False`` that of ``coef`` itself.
+    Parameters
+    ----------
+    X, y
+        An array, data frame or sparse matrix, and a response for each row. Labelled rows are matched by label.
+    bound : float
+        On the norm that ``lasso_path`` penalises under the same ``options``: by default that of the standardised
+        coefficients, and with ``standardize=False`` that of ``coef`` itself.
+    **options
+        Those of ``lasso_path``, such as ``family`` and ``sample_weight``, except for ``l1_ratio``.
+
+    Returns
+    -------
+    LassoPath
+        One point, at the equivalent penalty.
+
+    Examples
+    --------
+    >>> lasso_constrained([[1.0], [-1.0]], [2.0, -2.0], 1.5).coef
+    array([[1.5]])
     """
     from scipy.optimize import brentq
 
@@ -91,7 +126,7 @@ def lasso_constrained(X: Any, y: ArrayLike, bound: float, **options: Any) -> Las
             high, alpha = alpha, share * largest
     if excess(alpha) > 0.0 > excess(high):
         alpha = brentq(excess, alpha, high, xtol=1e-13 * alpha, rtol=1e-13)
-    elif excess(alpha) < 0.0 and data.X.shape[0] > data.X.shape[1] and excess(0.0) <= 0.0:
+    elif excess(alpha) < 0.0 and count_units(data, singly=False) > data.X.shape[1] and excess(0.0) <= 0.0:
         alpha = 0.0
     excess(alpha)
     warn_of_failures(tried[alpha].status, "penalties")

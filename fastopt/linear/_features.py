@@ -3,36 +3,34 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from .._checks import check_count, check_number
-from ._base import unmasked
+from ._base import Estimator
 from ._basis import Floats
+from ._matrix import MAX_COLUMNS
 
 _IN_CACHE = 1 << 14
 
 
-class _Expansion(TransformerMixin, BaseEstimator):
+class _Expansion(TransformerMixin, Estimator):
     _name = ""
+    _most_columns = MAX_COLUMNS
 
     def __init__(self, n_basis: int = 10, *, width: float = 1.0) -> None:
         self.n_basis, self.width = n_basis, width
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sets ``centres_``, with a row for each column of X, and ``widths_``."""
-        X, count = (
-            validate_data(self, unmasked(X), dtype=np.float64),
-            check_count("n_basis", self.n_basis, least=2, most=10**5),
-        )
+        count = check_count("n_basis", self.n_basis, least=2, most=10**5)
+        X = self._read_new(self._read_columns(X, y))
         low, high = X.min(axis=0), X.max(axis=0)
         self.centres_, spans = np.linspace(low, high, count, axis=1), high - low
         self.widths_ = check_number("width", self.width, above=0.0) * np.where(spans > 0.0, spans / (count - 1), 1.0)
         return self
 
     def transform(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = validate_data(self, unmasked(X), dtype=np.float64, reset=False)
+        X = self._read_new(X)
         count, out = self.centres_.shape[1], np.empty((len(X), self.centres_.size))
         centres, rates, step = self.centres_.ravel(), (1.0 / self.widths_).repeat(count), 1 + _IN_CACHE // out.shape[1]
         with np.errstate(over="ignore"):

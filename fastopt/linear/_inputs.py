@@ -1,26 +1,40 @@
 """A regression's data and options, checked once, so that folds and subsamples need no more checks."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats, check_choice, check_count, check_finite, check_flag, check_number
+from .._inputs.labels import Rows
+from ._matrix import Matrix, Names, read_matrix
+from ._vectors import in_order_of, read_labels, read_non_negative, read_numbers, read_weights
 
-MAX_COLUMNS = 10**8
-MAX_ROWS = 2**31 - 1
+Response = Literal["number", "numbers", "label"]  # What y holds for each row.
 
 
 @dataclass(frozen=True)
 class Data:
-    """``X`` is the caller's own array or sparse matrix wherever possible, and is only read."""
+    """Its arrays are the caller's own wherever possible, so they are only read, and no result keeps them.
+
+    With ``classes``, ``y`` has each row's position among them. ``row_labels`` matches further arguments to the rows.
+    """
 
     X: Any
-    y: NDArray[np.float64]
+    y: NDArray[Any]
     weights: NDArray[np.float64] | None
-    names: tuple[Any, ...] | None
+    names: Names | None
     classes: NDArray[Any] | None
+    row_labels: Rows
+
+    @property
+    def matrix(self) -> Matrix:
+        return Matrix(self.X, self.row_labels.labels, self.names)
+
+    @property
+    def n_observations(self) -> float:
+        return len(self.y) if self.weights is None else count_observations(self.weights)
 
     @property
     def sparse(self) -> bool:
@@ -38,16 +52,11 @@ class Data:
         if self.weights is None or self.weights.all():
             return self
         rows = np.flatnonzero(self.weights)
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], row_labels=Rows("X", None))
 
     def check_finite(self) -> None:
         """For callers that do not standardise X, which finds the same at no cost."""
-        with np.errstate(all="ignore"):
-            for j in np.flatnonzero(~np.isfinite(self.X.T @ np.full(len(self.y), 1e-20)))[:1]:
-                self.refuse_column(int(j))
-
-    def refuse_column(self, j: int) -> None:
-        raise ValueError(f"X must be finite, but column {self.names[j] if self.names else j!r} holds NaN or infinity")
+        check_finite_columns(self.X, self.names)
 
 
 @dataclass(frozen=True)
@@ -69,113 +78,98 @@ class Options:
         return len(self.factors) < len(self.order)
 
 
-def read_matrix(X: Any) -> tuple[Any, tuple[Any, ...] | None]:
-    """A 2-D array of any real type, or a CSC matrix; and a data frame's column names."""
-    names = tuple(X.columns) if hasattr(X, "columns") else None
-    if names and all(getattr(kind, "fill_value", None) == 0 for kind in getattr(X, "dtypes", [None])):
-        X = X.sparse.to_coo()
-    if hasattr(X, "tocsc"):
-        if X.ndim == 2:
-            X = X.tocsc()
-        if X.dtype.kind not in "fiub":
-            raise TypeError(f"X must be numeric and real, not {X.dtype}")
+def check_finite_columns(X: Any, names: Names | None) -> None:
+    with np.errstate(all="ignore"):
+        for j in np.flatnonzero(~np.isfinite(X.T @ np.full(X.shape[0], 1e-20)))[:1]:
+            refuse_column(int(j), names)
+
+
+def refuse_column(j: int, names: Names | None) -> None:
+    raise ValueError(f"X must be finite, but column {names[j] if names else j!r} holds NaN or infinity")
+
+
+def count_observations(weights: NDArray[np.float64]) -> float:
+    """How many observations the rows stand for. Weights scaled to a small sum do not make them fewer than the rows."""
+    return max(float(weights.sum()), float(np.count_nonzero(weights)))
+
+
+def read_data(matrix: Matrix, y: Any, sample_weight: Any, response: Response) -> Data:
+    """The responses and weights of the rows of X, matched to them by label."""
+    if y is None:
+        raise ValueError("the fit requires y to be passed, but the target y is None")
+    n, classes = matrix.values.shape[0], None
+    row_labels = Rows("X", matrix.index)
+    y = row_labels.align("y", y)
+    if response == "label":
+        classes, y = read_labels("y", y, n, "row of X")
+    elif (y := as_floats("y", y)).ndim == 2 and response == "numbers" and len(y) == n and y.size:
+        check_finite("y", y)
     else:
-        if names is not None and hasattr(X, "dtypes"):
-            for name, kind in zip(names, X.dtypes, strict=True):
-                if getattr(kind, "kind", "f") not in "fiub":
-                    as_floats(f"X[{name!r}]", X[name])
-        X = np.asarray(X) if names is not None else X
-        if type(X) is not np.ndarray or X.dtype.kind not in "fiub":
-            X = as_floats("X", X)
-    if X.ndim != 2 or not all(X.shape):
-        raise ValueError(f"X must be 2-D and not empty, with a row for each observation, but has shape {X.shape}")
-    if X.shape[0] > MAX_ROWS or X.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"X has shape {X.shape}, and the limit is {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")
-    return X, names
+        y = read_numbers("y", y, n, "row of X")
+    return Data(matrix.values, y, read_weights(sample_weight, row_labels, n), matrix.names, classes, row_labels)
 
 
 def read_problem(
-    X: Any,
-    y: Any,
+    X: Any, y: Any, *, family: str = "gaussian", sample_weight: Any = None, **options: Any
+) -> tuple[Data, Options]:
+    """The arguments of ``lasso_path``, which the other functions on paths share."""
+    matrix = read_matrix(X, y=y)
+    binomial = check_choice("family", family, ("gaussian", "binomial")) == "binomial"
+    data = read_data(matrix, y, sample_weight, "label" if binomial else "number")
+    if data.classes is not None and len(data.classes) != 2:
+        raise ValueError(f"y must have two classes for the binomial family, but has {len(data.classes):,}")
+    return by_columns(data), read_options(data, binomial, **options)
+
+
+def by_columns(data: Data) -> Data:
+    """As the path solver takes it: a sparse X stored by columns, and the classes as 0.0 and 1.0."""
+    return replace(data, X=data.X.tocsc() if data.sparse else data.X, y=data.y.astype(float, copy=False))
+
+
+def read_options(
+    data: Data,
+    binomial: bool,
+    /,
     *,
     l1_ratio: float = 1.0,
-    family: str = "gaussian",
     standardize: bool = True,
     fit_intercept: bool = True,
     penalty_factor: Any = None,
     groups: Any = None,
-    sample_weight: Any = None,
     tol: float = 1e-7,
     max_iter: int = 10_000,
-) -> tuple[Data, Options]:
-    X, names = read_matrix(X)
-    n, p = X.shape
-    binomial = check_choice("family", family, ("gaussian", "binomial")) == "binomial"
+    **unknown: Any,
+) -> Options:
+    for name in unknown:
+        raise TypeError(f"unknown option {name!r}: the other options are those of lasso_path")
     if not 0.0 <= check_number("l1_ratio", l1_ratio) <= 1.0:
         raise ValueError(f"l1_ratio must be between 0 and 1, not {l1_ratio}")
-    classes = None
-    if binomial:
-        classes, y = _two_classes(y)
-    y = _vector("y", y, n, "row")
-    weights = read_weights(sample_weight, n)
-    options = Options(
+    return Options(
         binomial,
         float(l1_ratio),
         check_flag("standardize", standardize),
         check_flag("fit_intercept", fit_intercept),
-        *_read_groups(groups, penalty_factor, p),
+        *_read_groups(groups, penalty_factor, data.names, data.X.shape[1]),
         check_number("tol", tol, above=0.0),
         check_count("max_iter", max_iter),
     )
-    return Data(X, y, weights, names, classes), options
 
 
-def read_weights(sample_weight: Any, n: int) -> NDArray[np.float64] | None:
-    weights = None if sample_weight is None else _non_negative("sample_weight", sample_weight, n, "row")
-    if weights is not None and not weights.any():
-        raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
-    return weights
-
-
-def _vector(name: str, values: Any, length: int, of: str) -> NDArray[np.float64]:
-    vector = as_floats(name, values)
-    if vector.shape not in ((length,), (length, 1)):
-        raise ValueError(f"{name} must have one value for each {of} of X, {length:,}, but has shape {vector.shape}")
-    check_finite(name, vector)
-    return vector.ravel()
-
-
-def _non_negative(name: str, values: Any, length: int, of: str) -> NDArray[np.float64]:
-    vector = _vector(name, values, length, of)
-    if vector.min() < 0.0:
-        raise ValueError(f"{name} must not be negative, but {name}[{vector.argmin()}] is {vector.min()}")
-    return vector
-
-
-def _two_classes(y: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    labels = np.asarray(y)
-    try:
-        complete = not np.ma.is_masked(y) and bool(np.all(labels == labels))
-        classes = np.unique(labels)
-    except TypeError:
-        complete = False
-    if not complete:
-        raise ValueError("y must not have missing labels")
-    if len(classes) != 2:
-        raise ValueError(f"y must have two classes for the binomial family, but has {len(classes):,}")
-    return classes, labels == classes[1]
-
-
-def _read_groups(groups: Any, penalty_factor: Any, p: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    factors = np.ones(p) if penalty_factor is None else _non_negative("penalty_factor", penalty_factor, p, "column")
+def _read_groups(
+    groups: Any, penalty_factor: Any, names: Names | None, p: int
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The ``factors``, ``order`` and ``group_starts`` of the options."""
+    factors, columns = np.ones(p), Rows("the columns of X", names)
+    if penalty_factor is not None:
+        given = in_order_of("penalty_factor", penalty_factor, columns, p, lambda: 1.0)
+        factors = read_non_negative("penalty_factor", given, p, "column of X")
     if groups is None:
         return factors, np.arange(p), np.arange(p + 1)
-    labels = np.asarray(groups)
-    if labels.shape != (p,) or np.any(labels != labels):
-        raise ValueError(f"groups must have a label for each column of X, {p:,}, but has shape {labels.shape} or NaN")
-    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    order, starts = np.argsort(codes, kind="stable"), np.concatenate([[0], np.cumsum(sizes)])
+    # A column that a mapping leaves out gets a label unlike any other, and so a group of its own.
+    given = in_order_of("groups", groups, columns, p, object)
+    labels, codes = read_labels("groups", given, p, "column of X")
+    order, starts = np.argsort(codes, kind="stable"), np.concatenate([[0], np.cumsum(np.bincount(codes))])
     shared = factors[order[starts[:-1]]]
     for j in np.flatnonzero(shared[codes] != factors)[:1]:
-        raise ValueError(f"penalty_factor must be the same within a group, but differs in group {labels[j]}")
+        raise ValueError(f"penalty_factor must be the same within a group, but differs in group {labels[codes[j]]}")
     return shared, order, starts

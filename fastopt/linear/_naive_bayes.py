@@ -9,16 +9,38 @@ from .._checks import as_floats, check_choice, check_number
 from .._kernels.status import Status
 from ._base import Classifier
 from ._basis import Floats
-from ._inputs import MAX_COLUMNS
+from ._matrix import MAX_COLUMNS
 
 _MOST_CODES = 1 << 16
 
 
 class NaiveBayes(Classifier):
-    """Columns are independent within a class. ``alpha`` is added to every count.
+    """A classifier that takes the columns to be independent within each class.
 
-    For the ``kind`` ``"bernoulli"``, a value above ``binarize`` is a yes. For ``"categorical"``, each distinct number
-    is a category, and one that was not seen in ``fit`` carries no evidence.
+    Parameters
+    ----------
+    kind : {"bernoulli", "categorical"}
+        Each column is a yes or a no; or each distinct number in it is a category, even in a pandas categorical. A
+        category that was not seen in ``fit`` carries no evidence.
+    alpha : float
+        Added to every count.
+    binarize : float
+        For the Bernoulli kind, a value above this is a yes.
+    fit_prior : bool
+        Whether the classes' prior follows their counts, or is even.
+    class_prior : array-like, dict or series, optional
+        A prior of your own, by class or in the order of ``classes_``.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_log_prior_, feature_log_prob_, status_
+    categories_
+        For the categorical kind, those of each column.
+
+    Examples
+    --------
+    >>> NaiveBayes().fit([[1], [1], [0], [0]], ["wet", "wet", "dry", "dry"]).predict_proba([[1]])
+    array([[0.25, 0.75]])
     """
 
     _most_columns = MAX_COLUMNS
@@ -44,6 +66,10 @@ class NaiveBayes(Classifier):
     def _takes_sparse(self) -> bool:  # type: ignore[override]
         return self.kind == "bernoulli"
 
+    @property
+    def _takes_categories(self) -> bool:  # type: ignore[override]
+        return self.kind == "categorical"
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Sets ``class_log_prior_``, ``feature_log_prob_`` and, for the categorical kind, ``categories_``."""
         kind, data = (
@@ -54,22 +80,15 @@ class NaiveBayes(Classifier):
             raise ValueError(f"alpha must not be negative, and is {self.alpha}")
         alpha, count, n = max(self.alpha, 1e-100), len(self.classes_), len(data.y)
         self.class_count_ = np.bincount(data.y, data.weights, count).astype(float)
-        prior = self.class_count_ if self.fit_prior else np.ones(count)
-        prior = prior if self.class_prior is None else as_floats("class_prior", self.class_prior)
-        if prior.shape != (count,) or not np.all((prior > 0.0) & (prior < np.inf)):
-            raise ValueError(f"class_prior must have a positive number for each of {count} classes")
-        self.class_log_prior_, self.status_, totals = (
-            np.log(prior / prior.sum()),
-            Status.CONVERGED,
-            self.class_count_[:, None],
-        )
+        self.class_log_prior_, self.status_ = self._log_prior(), Status.CONVERGED
+        totals = self.class_count_[:, None]
         self.feature_log_prob_: Any = []
         if kind == "bernoulli":
             members = (data.y == np.arange(count)[:, None]) * (1.0 if data.weights is None else data.weights)
+            X = data.X.tocsr() if data.sparse else data.X
             height = n if data.sparse else max(2**16 // data.X.shape[1], 64)
             yes = sum(
-                members[:, top : top + height] @ self._answers(data.X[top : top + height])
-                for top in range(0, n, height)
+                members[:, top : top + height] @ self._answers(X[top : top + height]) for top in range(0, n, height)
             )
             self.feature_log_prob_ = np.log((yes + alpha) / (totals + 2.0 * alpha))
             self._log_no = np.log((np.maximum(totals - yes, 0.0) + alpha) / (totals + 2.0 * alpha))
@@ -101,6 +120,17 @@ class NaiveBayes(Classifier):
 
     def predict_proba(self, X: Any) -> Floats:
         return np.exp(self.predict_log_proba(X))
+
+    def _log_prior(self) -> Floats:
+        count = len(self.classes_)
+        if self.class_prior is None:
+            prior = self.class_count_ if self.fit_prior else 1.0 * (self.class_count_ > 0.0)
+        else:
+            prior = as_floats("class_prior", self._by_class("class_prior", self.class_prior, np.nan))
+            if prior.shape != (count,) or not np.all((prior > 0.0) & (prior < np.inf)):
+                raise ValueError(f"class_prior must have a positive number for each of {count} classes")
+        with np.errstate(divide="ignore"):  # A class without weight is impossible.
+            return np.log(prior / prior.sum())
 
     def _answers(self, X: Any) -> Any:
         if check_number("binarize", self.binarize) < 0.0 and not isinstance(X, np.ndarray):

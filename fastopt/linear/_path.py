@@ -1,5 +1,6 @@
 """Penalised regression paths."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._kernels.status import Status
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
-from ._inputs import Data, read_matrix, read_problem
+from ._inputs import Data, read_problem
+from ._matrix import read_matrix
 from ._problem import Problem, Solutions, read_grid
 
 _ROWS_SHOWN = 8
@@ -44,11 +46,7 @@ class LassoPath:
 
         For the binomial family it is the probability of ``classes[1]``. A data frame's columns are matched by name.
         """
-        if self.feature_names is not None and hasattr(X, "columns") and tuple(X.columns) != self.feature_names:
-            for name in (name for name in self.feature_names if name not in X.columns):
-                raise ValueError(f"X lacks the column {name!r}")
-            X = X[list(self.feature_names)]
-        X, _ = read_matrix(X)
+        X = read_matrix(X, fitted=self.feature_names).values
         if X.shape[1] != self.coef.shape[1]:
             raise ValueError(f"X has {X.shape[1]:,} columns, but the path was fitted to {self.coef.shape[1]:,}")
         linear = X @ self.coef[index].T + self.intercept[index]
@@ -77,7 +75,7 @@ class LassoPath:
 
 
 def as_path(solutions: Solutions, data: Data) -> LassoPath:
-    frozen(*solutions)
+    frozen(*solutions, *([] if data.classes is None else [data.classes]))
     return LassoPath(*solutions, data.names, data.classes)
 
 
@@ -90,8 +88,8 @@ def lasso_path(
     family: str = "gaussian",
     standardize: bool = True,
     fit_intercept: bool = True,
-    penalty_factor: ArrayLike | None = None,
-    groups: ArrayLike | None = None,
+    penalty_factor: ArrayLike | Mapping[Any, float] | None = None,
+    groups: ArrayLike | Mapping[Any, Hashable] | None = None,
     sample_weight: ArrayLike | None = None,
     alpha_min_ratio: float | None = None,
     tol: float = 1e-7,
@@ -105,27 +103,44 @@ def lasso_path(
     ----------
     X
         An array in either memory order, a data frame, or a SciPy sparse matrix, which stays sparse.
+        Labelled arguments are matched to its rows and columns by label.
     y
         The response; for the binomial family, any two labels.
     alphas
         The penalties, which the result holds largest first; or, as an integer, how many to space
         geometrically from the smallest that leaves every coefficient zero. By default 100.
+    l1_ratio
+        1 is the Lasso, and 0 is ridge regression.
+    family
+        ``"gaussian"`` or ``"binomial"``.
     standardize
         Apply the penalty to each coefficient times its column's standard deviation.
+    fit_intercept
+        Whether there is an intercept. It is never penalised.
     penalty_factor
-        Multiplies each column's penalty. Zero leaves the column free.
+        Multiplies each column's penalty. Zero leaves the column free. A dictionary by column may leave some at 1.
     groups
         A label for each column. ``|w|_1`` becomes the sum over groups of ``sqrt(size) * |w_group|_2``.
+        A column that a dictionary leaves out is a group of its own.
     sample_weight
         Weighs the loss and the standardisation, as repeated rows would.
     alpha_min_ratio
-        The last penalty of an automatic grid over its first: 1e-4 with more rows than columns, otherwise 1e-2.
+        The last penalty of an automatic grid over its first: 1e-4 with more observations than columns, else 1e-2.
     tol
         The bound on each point's duality gap, as a share of the objective with no coefficients.
     max_iter
         The most steps at one penalty.
 
-    Gives one ``ConvergenceWarning``, with counts, if any point misses ``tol``. The path is never cut short.
+    Returns
+    -------
+    LassoPath
+        ``coef``, ``intercept`` and ``status`` at each of ``alphas``. The path is never cut short: one
+        ``ConvergenceWarning`` counts the points that miss ``tol``.
+
+    Examples
+    --------
+    >>> lasso_path([[1.0], [-1.0]], [2.0, -2.0], [0.5]).coef
+    array([[1.5]])
     """
     data, options = read_problem(
         X,
@@ -140,7 +155,7 @@ def lasso_path(
         tol=tol,
         max_iter=max_iter,
     )
-    grid = read_grid(alphas, alpha_min_ratio, data.X.shape)
+    grid = read_grid(alphas, alpha_min_ratio, data)
     solutions = Problem(data, options, many=len(grid.alphas) >= 10).solve(grid)
     warn_of_failures(solutions.status, "penalties")
     return as_path(solutions, data)

@@ -14,7 +14,7 @@ from .._kernels.lasso.path import solve_path
 from .._kernels.status import UNBOUNDED
 from .._run.blocks import Stop, run_interruptibly
 from ._design import dense_design, sparse_design, tall_design
-from ._inputs import Data, Options
+from ._inputs import Data, Options, refuse_column
 from ._separation import separates
 
 MAX_ALPHAS = 10**5
@@ -39,11 +39,11 @@ class Solutions(NamedTuple):
     n_iter: NDArray[np.int64]
 
 
-def read_grid(alphas: Any, min_ratio: Any, shape: tuple[int, int]) -> Grid:
+def read_grid(alphas: Any, min_ratio: Any, data: Data) -> Grid:
     """``alphas`` is None, a count as an integer, or the penalties."""
     if alphas is None or isinstance(alphas, int | np.integer):
         count = 100 if alphas is None else check_count("alphas", alphas, most=MAX_ALPHAS)
-        default = 1e-4 if shape[0] > shape[1] else 1e-2
+        default = 1e-4 if data.n_observations > data.X.shape[1] else 1e-2
         ratio = default if min_ratio is None else check_number("alpha_min_ratio", min_ratio, above=0.0, below=1.0)
         grid = Grid(ratio ** np.linspace(0.0, 1.0, count), relative=True)
     else:
@@ -51,7 +51,7 @@ def read_grid(alphas: Any, min_ratio: Any, shape: tuple[int, int]) -> Grid:
         if given.ndim != 1 or not 0 < given.size <= MAX_ALPHAS or not np.all((given >= 0.0) & (given < 1e250)):
             raise ValueError(f"alphas must be a count, or from 1 to {MAX_ALPHAS:,} finite penalties, none negative")
         grid = Grid(np.sort(given)[::-1])
-    if len(grid.alphas) * shape[1] > MAX_OUTPUT:
+    if len(grid.alphas) * data.X.shape[1] > MAX_OUTPUT:
         raise ValueError(f"alphas times the columns of X is the size of the result, and the limit is {MAX_OUTPUT:,}")
     return grid
 
@@ -96,7 +96,7 @@ class Problem:
             build = sparse_design if data.sparse else dense_design
             design = build(data.X, rows, order, y, weights, centre, options.binomial)
         for j in np.flatnonzero(~np.isfinite(design.table[NORM]))[:1]:
-            data.refuse_column(int(options.order[j]))
+            refuse_column(int(options.order[j]), data.names)
         self.design, self.means = design, design.table[MEAN]
         self.curvature_bound = 0.25 * weights if options.binomial else 1.0
         self._weigh_penalties()

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
-from .._checks import check_choice, check_count, check_number
+from .._checks import check_choice, check_count, check_flag, check_number
 from .._kernels.linear import state
 from .._kernels.status import CONVERGED
-from ._base import Estimator, standard_errors
+from ._base import Regressor, standard_errors
 from ._basis import Basis, Floats
 from ._convex import Convex, Solution
 from ._inputs import Data
@@ -18,10 +18,13 @@ from ._tall import minimise
 _FAR = 1e4  # Typical deviations of y.
 
 
-class _Regression(RegressorMixin, Estimator):
+class _Regression(Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Sets ``coef_``, ``intercept_``, ``status_``, ``rank_`` and ``n_iter_``."""
-        problem, offset = self._pose(self._read_rows(X, y, sample_weight, y_numeric=True))
+        return self._fit(self._read_rows(X, y, sample_weight))
+
+    def _fit(self, data: Data) -> Self:
+        problem, offset = self._pose(data.without_idle_rows())
         solution = self._solve(problem)
         found = solution.basis.to_user @ solution.coefficients
         self.intercept_, self.coef_, self.n_iter_ = float(found[0] + offset), found[1:], solution.iterations
@@ -33,7 +36,7 @@ class _Regression(RegressorMixin, Estimator):
 
     def _pose(self, data: Data) -> tuple[Convex, float]:
         """The problem, and what was taken from y for the intercept."""
-        y = data.y.astype(float)
+        y = data.y.ravel()
         sample = y[:: 1 + len(y) // 200]
         offset = float(np.partition(sample, len(sample) // 2)[len(sample) // 2]) if self.fit_intercept else 0.0
         return Convex(data.X, y - offset, data.relative_weights, self.fit_intercept, **self._loss(data)), offset
@@ -46,17 +49,33 @@ class _Regression(RegressorMixin, Estimator):
 
 
 class LinearRegression(MultiOutputMixin, _Regression):
-    """Ordinary or weighted least squares.
+    """Ordinary or weighted least squares, for one response or several.
 
-    For the standard errors, a weight is the reciprocal of a relative variance.
+    Parameters
+    ----------
+    fit_intercept : bool
+    frequency_weights : bool
+        What ``sample_weight`` means for the standard errors and the bootstrap. By default a weight is the reciprocal
+        of a row's relative variance. If true, it is the number of observations that the row stands for.
+
+    Attributes
+    ----------
+    coef_, intercept_, coef_se_, intercept_se_, rank_, status_
+    rss_, scale_
+        The weighted sum of the squared residuals, and their standard deviation at a weight of 1.
+
+    Examples
+    --------
+    >>> model = LinearRegression(frequency_weights=True).fit([[0], [0], [1], [1]], [0, 2, 3, 5], [3, 3, 2, 2])
+    >>> model.coef_.round(3), model.coef_se_.round(3)
+    (array([3.]), array([0.722]))
     """
 
-    def __init__(self, *, fit_intercept: bool = True) -> None:
-        self.fit_intercept = fit_intercept
+    def __init__(self, *, fit_intercept: bool = True, frequency_weights: bool = False) -> None:
+        self.fit_intercept, self.frequency_weights = fit_intercept, frequency_weights
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Also sets ``coef_se_``, ``intercept_se_``, ``rss_`` and the residuals' standard deviation ``scale_``."""
-        data = self._read_rows(X, y, sample_weight, y_numeric=True, multi_output=True)
+    def _fit(self, data: Data) -> Self:
+        data = data.without_idle_rows()
         n, weights = len(data.y), data.relative_weights
         basis, targets = Basis(data.X, weights, self.fit_intercept), data.y.reshape(n, -1).astype(float)
         columns = basis.columns(np.empty((basis.size, n)))
@@ -73,7 +92,9 @@ class LinearRegression(MultiOutputMixin, _Regression):
             found += to_user @ change
         squares = (residuals - columns.T @ change) ** 2
         rss = squares.sum(axis=0) if data.weights is None else data.weights @ squares
-        scale = np.sqrt(rss / (n - basis.size)) if n > basis.size else rss * np.nan
+        are_counts = check_flag("frequency_weights", self.frequency_weights) and data.weights is not None
+        freedom = (n * data.mean_weight if are_counts else n) - basis.size
+        scale = np.sqrt(rss / freedom) if freedom > 0 else rss * np.nan
         errors = np.outer(standard_errors(basis, inverse / data.mean_weight), scale)
         own = slice(None) if data.y.ndim > 1 else 0
         self.intercept_, self.coef_, self.rss_, self.scale_ = found[0, own], found[1:, own].T, rss[own], scale[own]
@@ -104,10 +125,9 @@ class HuberRegressor(_Regression):
         self.epsilon, self.scale, self.alpha = epsilon, scale, alpha
         self.fit_intercept, self.max_iter = fit_intercept, max_iter
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        super().fit(X, y, sample_weight)
-        fitted = (X if type(X) is np.ndarray else np.asarray(X, float)) @ self.coef_ + self.intercept_
-        self.outliers_ = np.abs(np.ravel(np.asarray(y, float)) - fitted) > self.epsilon * self.scale_
+    def _fit(self, data: Data) -> Self:
+        super()._fit(data)
+        self.outliers_ = np.abs(data.y - (data.X @ self.coef_ + self.intercept_)) > self.epsilon * self.scale_
         return self
 
     def _loss(self, data: Data) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from .._run.cluster import Block, write_into
 from .._run.place import Place
 from .._run.resume import distributed
 from .._run.seeds import resolve_seed
-from ._folds import shuffled_rows
+from ._folds import count_units, deals_singly, random_parts
 from ._inputs import read_problem
 from ._problem import Problem, read_grid
 
@@ -81,6 +81,7 @@ def stability_selection(
     *,
     subsamples: int = 100,
     fraction: float = 0.5,
+    frequency_weights: bool = False,
     alpha_min_ratio: float = 0.05,
     seed: Any = None,
     workers: int | None = None,
@@ -88,19 +89,51 @@ def stability_selection(
     executor: Any = None,
     **options: Any,
 ) -> Stability:
-    """Fit ``lasso_path``, whose ``options`` it takes, to random ``fraction``s of the rows, and count selections."""
+    """Fit ``lasso_path`` to random subsamples, and count how often it selects each column.
+
+    Parameters
+    ----------
+    X, y
+        An array, data frame or sparse matrix, and a response for each row. Labelled rows are matched by label.
+    alphas, alpha_min_ratio
+        The penalties; or how many, and the last one over the first.
+    subsamples, fraction
+        How many subsamples to draw, and the share of the data in each.
+    frequency_weights
+        True says that ``sample_weight`` counts separate observations, which are then drawn one by one. Otherwise a
+        row is drawn with all its weight.
+    seed
+        Decides the subsamples.
+    workers, progress, executor
+        The number of threads, whether to show a bar, and an executor to run the subsamples on.
+    **options
+        Those of ``lasso_path``, such as ``family``, ``l1_ratio`` and ``sample_weight``.
+
+    Returns
+    -------
+    Stability
+        Each column's ``frequency`` at each penalty, and the ``selected()`` columns.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(60, 20))
+    >>> stability_selection(X, 3 * X[:, 1], seed=1).selected()
+    [1]
+    """
     data, checked = read_problem(X, y, **options)
-    grid = read_grid(alphas, alpha_min_ratio, data.X.shape)
+    grid = read_grid(alphas, alpha_min_ratio, data)
     count = check_count("subsamples", subsamples, most=MAX_SUBSAMPLES)
     fraction = check_number("fraction", fraction, above=0.0, below=1.0)
+    singly = deals_singly(data, frequency_weights)
+    size = max(int(fraction * count_units(data, singly)), 1)
     seed, place = resolve_seed(seed), Place.read(workers, progress, executor)
     grid = Problem(data, checked, many=False).absolute(grid)
     hits, lock = np.zeros((len(grid.alphas), data.X.shape[1])), threading.Lock()
     statuses, sizes = np.empty((count, len(hits)), np.int8), np.empty((count, len(hits)), np.intp)
 
     def task(number: int, stop: Stop) -> Block:
-        rows = shuffled_rows(data, np.random.default_rng([seed, number]))
-        solutions = Problem(data, checked, np.sort(rows[: max(int(fraction * len(rows)), 1)])).solve(grid, stop)
+        own, rows = random_parts(data, [size], singly, np.random.default_rng([seed, number]))[0].within(data)
+        solutions = Problem(own, checked, rows).solve(grid, stop)
         chosen = solutions.coef != 0.0
         return solutions.status[None], np.logical_or.accumulate(chosen).sum(axis=1)[None], chosen.nonzero()
 

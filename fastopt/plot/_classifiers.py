@@ -14,9 +14,9 @@ def evaluation(report: Any, axes: Any = None) -> Any:
     left, right = axes
     left.imshow(report.confusion, cmap="Blues", vmin=0)
     for (row, column), count in np.ndenumerate(report.confusion):
-        left.text(
-            column, row, count, ha="center", va="center", color="w" if count > 0.6 * report.confusion.max() else "k"
-        )
+        colour = "w" if count > 0.6 * report.confusion.max() else "k"
+        text = f"{count:,.0f}" if count >= 1000 else f"{count:.4g}"  # Weights need not be whole.
+        left.text(column, row, text, ha="center", va="center", color=colour)
     for set_ticks in (left.set_xticks, left.set_yticks):
         set_ticks(range(len(report.classes)), report.classes, parse_math=False)
     label(left, "predicted", "true")
@@ -26,7 +26,7 @@ def evaluation(report: Any, axes: Any = None) -> Any:
         curves, *np.atleast_1d(report.positive, report.auc, report.knee), strict=True
     ):
         right.plot(false, true, "o-", markevery=[int(np.argmax(limits == knee))], label=f"class {name}: area {auc:.3f}")
-    for text in right.legend(loc="lower right").get_texts():
-        text.set_parse_math(False)
+    for entry in right.legend(loc="lower right").get_texts():
+        entry.set_parse_math(False)
     label(right, "1 - specificity", "sensitivity")
     return axes

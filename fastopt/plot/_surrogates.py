@@ -21,19 +21,9 @@ def surrogate(model: Any, axes: Any = None, *, bounds: Any = None, truth: Any = 
     ticks = [np.linspace(low, high, 500 if size == 1 else 120) for low, high in bounds]
     grid = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, size)
     names = getattr(model, "feature_names_in_", None)
-
-    def as_given(rows: Any) -> Any:
-        if names is None:
-            return rows
-        import pandas
-
-        return pandas.DataFrame(rows, columns=names)
-
-    has_band, outside = hasattr(model, "noise_"), model.outside(as_given(grid))
-    values, spread = (
-        model.predict(as_given(grid), return_std=True) if has_band else (model.predict(as_given(grid)), None)
-    )
-    residuals = model.loo_residuals() if hasattr(model, "loo_residuals") else model.y_ - model.predict(as_given(X))
+    has_band, outside = hasattr(model, "noise_"), model.outside(grid)
+    values, spread = model.predict(grid, return_std=True) if has_band else (model.predict(grid), None)
+    residuals = model.loo_residuals() if hasattr(model, "loo_residuals") else model.y_ - model.predict(X)
     errors = None if truth is None else values - np.ravel(truth(grid))
     name = "error" if truth else "left-out residual" if hasattr(model, "loo_residuals") else "residual"
     if axes is None:

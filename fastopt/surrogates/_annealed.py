@@ -52,7 +52,7 @@ class AnnealedCurve(FreeCurve):
         self.smoothing, self.n_knots, self.max_evals, self.random_state = smoothing, n_knots, max_evals, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        x, y, smoothings = self._read_curve(X, y, 500)
+        x, y, smoothings = self._read_curve(self._read_rows(X, y, None), 500)
         (segments, shares), count, n = place(x, len(self.knots_)), len(self.knots_), len(y)
         middle, unit = y.mean(), np.ptp(y) or 1.0
         y, gram, pulls = (y - middle) / unit, 1e-12 * np.eye(count), np.zeros(count)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, KDTree, QhullError
-from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import as_floats
 from .._compile.cache import CompiledFunction
 from .._compile.emit import Program, compile_program
 from .._compile.forms import Form
@@ -18,21 +18,25 @@ from .._compile.graph import PARAMETERS, Graph
 from .._compile.hoisting import Layout, sample_sum
 from .._compile.objective import Floats, Prepared
 from .._compile.wrappers import counted_pass
+from .._inputs.labels import align
 from .._kernels.pointers import padded
 from .._run.blocks import threads_for
-from ..linear._base import Estimator
+from ..linear._base import Regressor
+from ..linear._inputs import Data
 from ..optimize._valleys import Valleys
 
 _MOST_FOR_HULL = 4
 
 
-class Regressor(RegressorMixin, Estimator):
+class ScaledRegressor(Regressor):
     _most_columns = 200
 
     def _read(self, X: Any, y: Any) -> tuple[Floats, Floats]:
         """X scaled to [0, 1], in which a constant column is zero, and y."""
-        data = self._read_rows(X, y, None, y_numeric=True)
-        self.X_, self.y_ = data.X.copy(), data.y.astype(float)
+        return self._keep(self._read_rows(X, y, None))
+
+    def _keep(self, data: Data) -> tuple[Floats, Floats]:
+        self.X_, self.y_ = data.X.copy(), data.y.copy()
         self._origin, self._spans = self.X_.min(axis=0), np.ptp(self.X_, axis=0)
         varies = self._spans > 1e-14 * np.abs(self._origin)
         self._rates = np.divide(1.0, self._spans, out=np.zeros_like(self._spans), where=varies)
@@ -57,7 +61,7 @@ class Regressor(RegressorMixin, Estimator):
         return beyond
 
 
-class Surrogate(Regressor):
+class Surrogate(ScaledRegressor):
     """It can stand in for ``fun`` in any search, and then runs compiled."""
 
     def predict(self, X: Any) -> Floats:
@@ -65,7 +69,7 @@ class Surrogate(Regressor):
 
     def __call__(self, x: Any) -> float:
         check_is_fitted(self)
-        point = np.array(x, float).reshape(1, -1)
+        point = as_floats("x", align("x", x, "the fitted columns", self._names, np.ndim(x) - 1)).reshape(1, -1)
         self._check_size(point.size)
         return float(self._values(point)[0])
 
@@ -89,6 +93,11 @@ class Surrogate(Regressor):
 
     def _objective(self, sign: float) -> Prepared:
         raise NotImplementedError
+
+
+def sorted_rows(X: Floats, y: Floats) -> NDArray[np.intp]:
+    """An order that depends only on the rows' values, so that folds and subsamples of it do too."""
+    return np.lexsort((y, *X.T[::-1]))
 
 
 def neighbour_distances(distinct: Floats) -> Floats:

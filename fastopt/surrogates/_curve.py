@@ -6,10 +6,11 @@ import numpy as np
 
 from .._checks import check_count, check_number
 from .._compile.objective import Floats
-from ._base import Regressor
+from ..linear._inputs import Data
+from ._base import ScaledRegressor
 
 
-class FreeCurve(Regressor):
+class FreeCurve(ScaledRegressor):
     """Straight between ``knots_``, where it has ``values_``, and level beyond them."""
 
     _most_columns = 1
@@ -17,9 +18,9 @@ class FreeCurve(Regressor):
     def predict(self, X: Any) -> Floats:
         return np.interp(self._read_new(X)[:, 0], self.knots_, self.values_)
 
-    def _read_curve(self, X: Any, y: Any, most: int) -> tuple[Floats, Floats, list[float]]:
+    def _read_curve(self, data: Data, most: int) -> tuple[Floats, Floats, list[float]]:
         """x in [0, 1], y, and the smoothings to choose from, the smoothest first."""
-        scaled, y = self._read(X, y)
+        scaled, y = self._keep(data)
         self.knots_ = self._origin[0] + np.linspace(
             0.0, self._spans[0], check_count("n_knots", self.n_knots, least=3, most=most)
         )

@@ -10,14 +10,19 @@ from scipy.spatial.distance import cdist
 
 from .._checks import as_floats, check_choice, check_count, check_number
 from .._compile.objective import Floats, Prepared
+from .._inputs.labels import Rows
 from .._report import quietly
 from .._run.blas import single_threaded_blas
-from ..optimize import minimize, multistart
-from ._base import Surrogate, radial_sum
+from ..linear._vectors import in_order_of
+from ..optimize import minimize
+from ._base import Surrogate, neighbour_distances, radial_sum
 
 _JITTER = 1e-12  # The least noise, as a share of the variance.
 _LOG_LENGTHS, _LOG_SHARES = (-7.0, 5.0), (-23.0, 7.0)
-_MOST_FOR_STARTS = 200  # Rows.
+_SHORTEST = 4.0  # The shortest length that is screened, in median gaps between points, over the number of columns.
+_SHORT_SHARE = 0.4  # Of the screened lengths, those that count as short.
+_LOG_SHARE_IF_SHORT, _LOG_SHARE_IF_LONG = -6.0, -3.0  # Of the noise at a start. Long lengths leave detail to it.
+_SAME_BASIN = 0.3  # In the logarithms of the lengths.
 _SHIFT = 10.0  # Far from zero, every logarithm has about the same scale to a search.
 _LEVEL = 0.05  # A gain in log-likelihood, over two iterations.
 _MATRICES = 4
@@ -114,24 +119,67 @@ class _Likelihood(NamedTuple):
         return (state.cost, state.gradient) if state else (np.inf, 0.0 * x)
 
 
-def _until_level() -> Callable[[Floats, float], None]:
-    """A search's last digits and their check would take most of its time, and change no prediction."""
+def _until_level(found: list[Any]) -> Callable[[Floats, float], None]:
+    """Ends a search once it is level, or is on its way to a maximum already ``found``.
+
+    Its last digits and their check would take most of its time, and change no prediction.
+    """
     costs: list[float] = []
 
     def watch(x: Floats, cost: float) -> None:
         costs.append(cost)
-        if len(costs) > 2 and costs[-3] - cost < _LEVEL:
+        is_level = len(costs) > 2 and costs[-3] - cost < _LEVEL
+        if is_level or any(cost > end.fun and np.abs(x - end.x).max() < _SAME_BASIN for end in found):
             raise StopIteration
 
     return watch
 
 
-class Kriging(Surrogate):
-    """A Gaussian process about a ``"constant"``, ``"linear"`` or ``"zero"`` trend.
+def _screened_starts(likelihood: _Likelihood, low: Floats, high: Floats, count: int) -> Floats:
+    """The best of a range of lengths, half of them short.
 
-    ``correlation`` is ``"gaussian"``, ``"matern52"`` or ``"matern32"``. ``length_scale``, in X's own units, and the
-    variances of the process and of the ``noise`` are estimated unless given, from the best of several ``starts``.
-    ``fit`` sets ``length_scale_``, ``variance_``, ``noise_`` and ``loglik_``. It refuses more than ``max_gigabytes``.
+    The likelihood often has one maximum that follows fine detail, and another that takes it for noise.
+    """
+    size, screened = len(low) - 1, 5 * count
+    gap = np.median(neighbour_distances(np.unique(likelihood.points, axis=0)))
+    longest = 0.5 + 0.5 * np.log(size)
+    shortest = min(np.log(max(_SHORTEST * gap / size, 1e-3)), longest - 3.0)
+    jitter = np.random.default_rng(0).normal(0.0, 0.2, (screened, size))
+    is_short = np.arange(screened) < _SHORT_SHARE * screened
+    shares = np.where(is_short, _LOG_SHARE_IF_SHORT, _LOG_SHARE_IF_LONG)
+    starts = np.clip(np.c_[np.linspace(shortest, longest, screened)[:, None] + jitter, shares], low, high)
+    ranking = np.argsort([state.cost if (state := likelihood.at(start)) else np.inf for start in starts])
+    if count == 1:
+        return starts[ranking[:1]]
+    short, long = ranking[is_short[ranking]], ranking[~is_short[ranking]]
+    return starts[np.r_[long[: count - count // 2], short[: count // 2]]]
+
+
+class Kriging(Surrogate):
+    """A Gaussian process about a trend. Whatever is not given maximises the likelihood of all the rows.
+
+    Parameters
+    ----------
+    correlation : {"gaussian", "matern52", "matern32"}
+    trend : {"constant", "linear", "zero"}
+    length_scale : float, array-like, dict or series, optional
+        In X's own units: one for all the columns, or one for each by position or by name.
+    variance, noise : float, optional
+        The variances of the process and of the noise. ``noise=0`` interpolates.
+    starts : int
+        How many searches to run. Half of them begin at short lengths, which follow fine detail.
+    max_gigabytes : float
+        A fit needs 32 n^2 bytes, and is refused if that is more than this.
+
+    Attributes
+    ----------
+    length_scale_, variance_, noise_, loglik_
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 3, 12)
+    >>> Kriging(noise=0).fit(x[:, None], np.sin(x)).predict([[1.0]]).round(3)
+    array([0.841])
     """
 
     def __init__(
@@ -208,7 +256,9 @@ class Kriging(Surrogate):
         """What is given, and the length of a constant column, are held by equal bounds."""
         bounds = np.array([*[_LOG_LENGTHS] * len(self._rates), _LOG_SHARES])
         if self.length_scale is not None:
-            lengths = as_floats("length_scale", self.length_scale)
+            columns = Rows("the columns of X", self._names)
+            given = in_order_of("length_scale", self.length_scale, columns, len(self._rates), lambda: np.nan)
+            lengths = as_floats("length_scale", given)
             if lengths.shape not in ((), self._rates.shape) or not np.all((lengths > 0.0) & (lengths < np.inf)):
                 raise ValueError(
                     f"length_scale must be a positive number, or one for each of {len(self._rates)} columns"
@@ -220,26 +270,16 @@ class Kriging(Surrogate):
         return bounds
 
     def _search(self, likelihood: _Likelihood, bounds: Floats) -> Floats:
-        """Starts are screened and followed on a subsample, and the best is finished on all the rows."""
-        (low, high), n, count = bounds.T, len(likelihood.y), check_count("starts", self.starts, most=10**4)
+        """Every value is of all the rows: a subsample takes any detail finer than its own gaps for noise."""
+        (low, high), count = bounds.T, check_count("starts", self.starts, most=10**4)
         if np.all(low == high):
             return low.copy()
-        rng = np.random.default_rng(0)
-        rows = np.sort(rng.permutation(n)[: max(_MOST_FOR_STARTS, n // 4)])
-        part = likelihood._replace(points=likelihood.points[rows], y=likelihood.y[rows], terms=likelihood.terms[rows])
-        lengths = (
-            np.linspace(-3.5, 0.5, 5 * count)[:, None]
-            + 0.5 * np.log(len(low) - 1)
-            + rng.normal(0.0, 0.2, (5 * count, len(low) - 1))
-        )
-        starts = np.clip(np.c_[lengths, np.resize([-2.0, -7.0], 5 * count)], low, high)
-        costs = [state.cost if (state := part.at(start)) else np.inf for start in starts]
-        starts = starts[np.argsort(costs)[:count]] + _SHIFT
-        options: Any = dict(bounds=list(map(tuple, bounds + _SHIFT)), jac=True, method="bfgs", jit=False)
-        best = multistart(part.shifted, starts=starts, max_evals=len(low) + 8, progress=False, **options).x
-        for stage in (part, likelihood) if 4 * len(rows) <= n else (likelihood,):
-            best = minimize(stage.shifted, best, callback=_until_level(), max_evals=100 + 10 * len(low), **options).x
-        return np.where(low == high, low, best - _SHIFT)
+        pairs = list(map(tuple, bounds + _SHIFT))
+        options: Any = dict(bounds=pairs, jac=True, method="bfgs", jit=False, max_evals=100 + 10 * len(low))
+        found: list[Any] = []
+        for start in _screened_starts(likelihood, low, high, count) + _SHIFT:
+            found.append(minimize(likelihood.shifted, start, callback=_until_level(found), **options))
+        return np.where(low == high, low, min(found, key=lambda each: each.fun).x - _SHIFT)
 
     def _objective(self, sign: float) -> Prepared:
         trend = np.zeros(1 + len(self._rates))

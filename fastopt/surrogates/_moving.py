@@ -43,7 +43,7 @@ class MovingLeastSquares(Surrogate):
             raise ValueError(f"degree {degree} in {size} columns takes {terms:,} terms, and the limit is {_MOST_TERMS}")
         points, strips = scaled[:, live], 1 if size == 1 else max(int(math.sqrt(n) / 6), 1)
         numbers = np.minimum(points[:, 0] * strips, strips - 1).astype(np.intp)
-        self._order = np.lexsort((points[:, min(size - 1, 1)], numbers))
+        self._order = np.lexsort((y, *points.T, points[:, min(size - 1, 1)], numbers))
         starts = numbers[self._order].searchsorted(np.arange(strips + 1))
         scaling = np.c_[live, self._origin[live], self._rates[live]]
         self._table = np.concatenate([points[self._order].T, y[self._order], starts, scaling], axis=None, dtype=float)

@@ -14,7 +14,7 @@ from .._compile.objective import Floats, Prepared
 from .._kernels import greedy_columns as greedy
 from .._report import warn
 from .._run.blas import single_threaded_blas
-from ._base import Surrogate, neighbour_distances, radial_sum
+from ._base import Surrogate, neighbour_distances, radial_sum, sorted_rows
 
 _MOST_CANDIDATES, _MOST_SCORED = 500, 2000  # Unless a goal is given; and rows, for cross-validation.
 _MOST_VALUES = 3 * 10**8
@@ -83,7 +83,8 @@ class RBFNetwork(Surrogate):
             spreads = least * 1.7 ** np.arange(max(math.log(3.0 * math.sqrt(len(rates)) / least, 1.7), 1.0))
         else:
             rates, spreads = np.ones(len(rates)), np.array([check_number("spread", self.spread, above=0.0)])
-        points, y, spread = (self.X_ - self._origin) * rates, (y - middle) / unit, spreads[0]
+        order = sorted_rows(self.X_, y)
+        points, y, spread = (self.X_[order] - self._origin) * rates, (y[order] - middle) / unit, spreads[0]
         with single_threaded_blas():
             if len(y) >= 4 and (self.spread is None or self.goal is None):
                 spread, size = self._cross_validate(points, y, spreads, most)
@@ -91,7 +92,7 @@ class RBFNetwork(Surrogate):
             units, rows = self._units(points / spread, self.goal is not None)
             grown = _grow(units, y, most, 0.0 if self.goal is None else self.goal / unit / unit, self.goal is None)
         weights = unit * lapack.dtrtrs(grown.triangle, grown.loadings)[0]
-        self.centres_, self._scales = self.X_[rows[grown.chosen[1:] - 1]], rates / spread
+        self.centres_, self._scales = self.X_[order[rows[grown.chosen[1:] - 1]]], rates / spread
         self.bias_, self.weights_, self.n_units_ = middle + weights[0], weights[1:], len(weights) - 1
         self.spread_ = np.divide(1.0, self._scales, out=np.full(len(rates), np.inf), where=self._scales > 0.0)
         misses = weights @ units[grown.chosen] - unit * y

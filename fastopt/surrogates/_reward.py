@@ -9,19 +9,54 @@ from .._checks import check_number
 from .._compile.cache import load
 from .._compile.objective import Floats
 from .._kernels.best_path import best_path
-from ..linear._inputs import read_weights
 from ._curve import FreeCurve, place
 
 _LEVELS, _OFFSETS, _REFINEMENTS = 25, np.arange(-3, 4), 8
 _FOLDS, _MOST_SCORED, _NEIGHBOURS, _CHUNK = 5, 1000, 3, 2000
 
 
+def _quantiles(values: Floats, levels: Any, weights: Floats) -> Floats:
+    """By the definition under which weights are repeated rows. The nudge keeps rounding from deciding a tie."""
+    return np.quantile(values, np.add(levels, 1e-12), weights=weights, method="inverted_cdf")
+
+
+def _thinned(points: Floats) -> Floats:
+    """Points at even steps of the total weight, so that no heavy one is missed. Each weighs the steps that it takes."""
+    if points.shape[1] <= _MOST_SCORED:
+        return points
+    ends = np.cumsum(points[2])
+    steps = (np.arange(_MOST_SCORED) + 0.382) * (ends[-1] / _MOST_SCORED)
+    chosen, hits = np.unique(ends.searchsorted(steps), return_counts=True)
+    return np.vstack([points[:2, chosen], hits]) if len(chosen) >= _FOLDS else points
+
+
 class RewardCurve(FreeCurve):
     """Maximises the mean of k exp(-r^``exponent``), less ``smoothing`` times the integral of its squared curvature.
 
     r is a point's distance from the segment of the curve above or below it, with x scaled by its range and y by twice
-    its interquartile range. k is ``sample_weight`` or else exp(-D), where D is the mean distance to the three nearest
-    points. By default cross-validation chooses the smoothing. ``fit`` sets ``smoothing_`` and ``point_weights_``.
+    its interquartile range. k is ``sample_weight``, which acts as repeated rows would. Without weights it is exp(-D),
+    where D is the mean distance to the three nearest points.
+
+    Parameters
+    ----------
+    smoothing : float, optional
+        By default five-fold cross-validation chooses it.
+    exponent : float
+        Of the distance in the reward.
+    n_knots : int
+        The curve is straight between this many even knots.
+
+    Attributes
+    ----------
+    knots_, values_, smoothing_
+    point_weights_
+        Each row's k.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 41)
+    >>> RewardCurve().fit(x[:, None], np.where(x == 0.5, 99.0, 2 * x)).predict([[0.5]]).round(1)
+    array([1.])
     """
 
     _decades = 1.0
@@ -30,19 +65,25 @@ class RewardCurve(FreeCurve):
         self.smoothing, self.exponent, self.n_knots = smoothing, exponent, n_knots
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y, smoothings = self._read_curve(X, y, 1000)
+        data = self._read_rows(X, y, sample_weight)
+        used = data.without_idle_rows()
+        x, y, smoothings = self._read_curve(used, 1000)
         check_number("exponent", self.exponent, above=0.0)
-        low, middle, high = np.quantile(y, [0.25, 0.5, 0.75])
+        counts = np.ones(len(y)) if used.weights is None else used.weights
+        low, middle, high = _quantiles(y, [0.25, 0.5, 0.75], counts)
         unit = 2.0 * (high - low) or np.ptp(y) or 1.0
-        y, weights = (y - middle) / unit, read_weights(sample_weight, len(y))
-        if weights is None:
+        y = (y - middle) / unit
+        if data.weights is None:
             nearest = list(range(2, min(_NEIGHBOURS + 1, len(y)) + 1)) or [1]
-            weights = np.exp(-KDTree(np.c_[x, y]).query(np.c_[x, y], nearest)[0].mean(axis=1))
-        self.point_weights_, self.smoothing_ = weights, smoothings[0]
-        points = np.array([x, y, weights])[:, np.argsort(x, kind="stable")]
-        points = points[:, points[2] > 0.0]
+            weights = self.point_weights_ = np.exp(-KDTree(np.c_[x, y]).query(np.c_[x, y], nearest)[0].mean(axis=1))
+        else:
+            weights, self.point_weights_ = counts, data.weights.copy()
+        # Equal rows become one, with their total weight, in an order that depends only on their values.
+        distinct, copies = np.unique(np.c_[x, y], axis=0, return_inverse=True)
+        points = np.vstack([distinct.T, np.bincount(copies.ravel(), weights)])
+        points, self.smoothing_ = points[:, points[2] > 0.0], smoothings[0]
         if len(smoothings) > 1 and points.shape[1] >= _FOLDS:
-            some = points[:, :: -(-points.shape[1] // _MOST_SCORED)]
+            some = _thinned(points)
             held = np.arange(some.shape[1]) % _FOLDS == np.arange(_FOLDS)[:, None]
             scores = [
                 sum(self._total(some[:, out], self._best(some[:, ~out], own)) for out in held) for own in smoothings
@@ -81,7 +122,7 @@ class RewardCurve(FreeCurve):
         count = len(self.knots_)
         stiffness, levels = (
             smoothing * (count - 1) ** 3 * points[2].sum(),
-            np.quantile(points[1], np.linspace(0.01, 0.99, _LEVELS)),
+            _quantiles(points[1], np.linspace(0.01, 0.99, _LEVELS), points[2]),
         )
         spacing = np.ptp(levels[2:-2]) / _LEVELS
         light = min(stiffness, points[2].sum() / count / (1e-12 + 25.0 * spacing))

@@ -54,26 +54,48 @@ def resample_block(
     key1: Word,
     estimates: Matrix,
     statuses: Statuses,
+    factors: ReadVector,
     first: Int,
     last: Int,
 ) -> None:
-    """``original`` has the responses, the weights and the basis. A resample that loses a direction is bad data."""
-    model, size, scale = _model(options, n, table, penalty, pointer(linear), work, stop), len(penalty), options[SCALE]
+    """``original`` has the responses, the weights and the basis. A resample that loses a direction is bad data.
+
+    If there are ``factors``, they are the resample: they multiply the weights. Otherwise n rows are drawn.
+    """
+    size, scale = len(penalty), options[SCALE]
+    count = n
+    for i in range(len(factors)):
+        count -= factors[i] == 0.0
+    model = _model(options, count, table, penalty, pointer(linear), work, stop)
     draws, chosen = row(model, SPARE), as_integers(row(model, CHANGE))
+    # Huber's slight ridge would hide a lost direction, and its own fit reports one.
+    strength = np.float64(options[LOSS] != HUBER)
     for task in range(first, last):
         if is_set(model.stop):
             break
-        fill_uniform(key0, key1, task, draws, n)
-        for i in range(n):
-            chosen[i] = int(draws[i] * n)
+        if len(factors):
+            for i in range(table.size):  # The rows of the table move with their length, and their padding is zero.
+                pointer(table)[i] = 0.0
+            kept = 0
+            for i in range(n):
+                if factors[i] != 0.0:
+                    chosen[kept] = i
+                    kept += 1
+        else:
+            fill_uniform(key0, key1, task, draws, n)
+            for i in range(n):
+                chosen[i] = int(draws[i] * n)
         for j in range(size + 2):
             source = pointer(original[j])
-            target = row(model, RESPONSE + j) if j < 2 else shift(model.basis, (j - 2) * padded(n))
-            for i in range(n):
+            target = row(model, RESPONSE + j) if j < 2 else shift(model.basis, (j - 2) * padded(count))
+            for i in range(count):
                 target[i] = source[chosen[i]]
+        if len(factors):
+            for i in range(count):
+                row(model, WEIGHT)[i] *= factors[chosen[i]]
         assign(pointer(start), pointer(estimates[task]), size)
         options[SCALE], statuses[task] = scale, BAD_DATA
-        gram = curvature(model, row(model, WEIGHT), np.float64(1.0))
+        gram = curvature(model, row(model, WEIGHT), strength)
         if ldl.factor(gram, size, gram) > 1e-10:
             statuses[task] = _solve(model, pointer(estimates[task]))
     options[SCALE] = scale

@@ -32,7 +32,7 @@ from .state import (
     row,
 )
 
-_DUAL, _ABOVE, _BELOW, _EXCESS, _SHORTFALL, _EXCESS_STEP, _SHORTFALL_STEP = range(SPARE, SPARE + 7)
+DUAL, _ABOVE, _BELOW, _EXCESS, _SHORTFALL, _EXCESS_STEP, _SHORTFALL_STEP = range(SPARE, SPARE + 7)
 
 
 @inline
@@ -48,7 +48,7 @@ def _direction(model: Model, coefficients: Pointer) -> None:
     out_of_line()
     size, n, step = model.size, model.n, shift(model.work, model.size)
     weights, slope, change, moved = row(model, CURVATURE), row(model, SLOPE), row(model, CHANGE), row(model, PREDICTOR)
-    up, down, dual = row(model, _EXCESS_STEP), row(model, _SHORTFALL_STEP), row(model, _DUAL)
+    up, down, dual = row(model, _EXCESS_STEP), row(model, _SHORTFALL_STEP), row(model, DUAL)
     residual = row(model, RESPONSE)
     for i in range(n):
         change[i] = weights[i] * (residual[i] - up[i] + down[i])
@@ -113,7 +113,7 @@ def interior_point(model: Model, coefficients: Pointer) -> int:
         row(model, _EXCESS_STEP),
         row(model, _SHORTFALL_STEP),
         row(model, CHANGE),
-        row(model, _DUAL),
+        row(model, DUAL),
     )
     residual, weights, is_quantile = row(model, RESPONSE), row(model, CURVATURE), options[LOSS] == QUANTILE
     combine(model, coefficients, row(model, PREDICTOR))
