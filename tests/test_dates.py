@@ -5,6 +5,7 @@ import datetime
 import dask
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
@@ -44,6 +45,7 @@ FORMS = {
     "noon": lambda days: days + pd.Timedelta("12h"),
     "zone": lambda days: days.tz_localize("America/New_York"),
     "text": lambda days: days.strftime("%Y-%m-%d"),
+    "text with slashes": lambda days: days.strftime("%Y/%m/%d"),
     "text with offsets": lambda days: days.tz_localize("Europe/Paris").astype(str),
     "arrow": lambda days: days.astype("timestamp[us][pyarrow]"),
     "arrow zone": lambda days: days.tz_localize("Asia/Tokyo").astype(pd.ArrowDtype(pa.timestamp("us", "Asia/Tokyo"))),
@@ -230,6 +232,24 @@ def test_lazy_grids_stay_lazy():
 def test_time_may_be_a_further_coordinate():
     data = xr.DataArray(RAIN.to_numpy(), {"when": ("row", DAYS)}, "row")
     np.testing.assert_array_equal(extremes.block_maxima(data), RAIN.groupby(DAYS.year).max())
+    stations = xr.DataArray(np.c_[RAIN, RAIN], {"time": ("row", DAYS)}, ("row", "station"))
+    np.testing.assert_array_equal(extremes.block_maxima(stations)[:, 1], RAIN.groupby(DAYS.year).max())
+
+
+def test_time_may_be_a_column():
+    expected = RAIN.groupby(DAYS.year.rename("year").astype(int)).max().to_frame("rain")
+    for table in (
+        pd.DataFrame({"day": DAYS, "rain": RAIN.to_numpy()}),
+        pl.DataFrame({"rain": RAIN.to_numpy(), "day": DAYS.to_numpy().astype("M8[D]")}),
+    ):
+        pd.testing.assert_frame_equal(extremes.block_maxima(table), expected)
+
+
+@pytest.mark.parametrize("threshold", [10, 20, 40])
+def test_events_are_counted_when_the_quiet_days_are_nan(threshold):
+    peaks = extremes.decluster(RAIN.to_frame("a"), threshold, 2).peaks
+    assert extremes.obs_per_year(peaks) == pytest.approx(peaks.a.count() / 20, rel=0.03)
+    assert extremes.obs_per_year(RAIN.where(threshold < RAIN)) == pytest.approx((threshold < RAIN).sum() / 20, rel=0.03)
 
 
 def test_stations_with_different_seasons_have_their_own_rates():
@@ -252,6 +272,8 @@ def test_stations_with_different_seasons_have_their_own_rates():
         (lambda: extremes.decluster(RAIN.to_numpy(), 20, "2D"), TypeError, "no dates"),
         (lambda: extremes.exceedances(RAIN, RAIN[1:]), ValueError, "threshold lacks the label"),
         (lambda: extremes.exceedances(RAIN.to_frame("a"), {"b": 1}), ValueError, "threshold lacks the label 'a'"),
+        (lambda: extremes.choose_threshold(np.ones((2, 99))), ValueError, "one series, but has 2"),
+        (lambda: extremes.choose_threshold(RAIN * np.nan), ValueError, "too short or too level"),
         (lambda: extremes.exceedances(np.ones((2, 9)), [1, 2, 3]), ValueError, "one for each sample"),
     ],
 )

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import fastopt as fo
+from benchmarks.races.thresholds import HELD_OUT, TUNED, measure
 from fastopt import Status, extremes
 
 from .support import known_rate_level, shared, simulate
@@ -252,6 +253,23 @@ def test_the_chosen_threshold_is_where_the_tail_begins(seed):
     mirrored = extremes.choose_threshold(-data, -candidates, replicates=50, seed=1, tail="lower", workers=1)
     np.testing.assert_array_equal(mirrored.discrepancy, choice.discrepancy)
     assert len(fo.plot.thresholds(choice).lines) == 2
+
+
+@pytest.mark.parametrize(
+    "kind", ["normal, top 1% heavy GPD", "normal, rounded to half its deviation", "gamma with dry days, top 2% GPD"]
+)
+def test_the_default_threshold_gives_intervals_that_cover(kind):
+    """With a true coverage of 93%, fewer than 23 of 30 would cover once in a thousand seeds."""
+    assert measure((TUNED | HELD_OUT)[kind], 40, 30)[0] >= 23 / 30
+
+
+@pytest.mark.parametrize("scan", [extremes.choose_threshold, extremes.mean_residual_life, extremes.parameter_stability])
+def test_default_thresholds_lie_between_tied_values(scan):
+    desert, saturated = DAILY.where(DAILY.index.day_of_year == 1, 0).round(), DAILY.clip(upper=3)
+    for data in desert, saturated:
+        found = scan(data)
+        assert not np.isin(found.thresholds, data).any()
+        assert found.counts.tolist() == [(data > threshold).sum() for threshold in found.thresholds] != []
 
 
 def test_threshold_scans():

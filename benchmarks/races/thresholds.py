@@ -72,6 +72,10 @@ TUNED = {
     "gamma, top 2% GPD": Kind(spliced(stats.gamma(2, 0, 3), 0.02, 0.2, 1.5)),
     "Weibull, top 1% GPD": Kind(spliced(stats.weibull_min(2, 0, 8), 0.01, 0.1, 1.5)),
     "lognormal, top 3% bounded GPD": Kind(spliced(stats.lognorm(0.8), 0.03, -0.15)),
+    "normal, rounded to half its deviation": Kind(stats.norm(20, 2).isf, 1.0),
+    "normal, top 0.5% GPD": Kind(spliced(stats.norm(), 0.005, 0.2, 2.0)),
+    "normal, with 1% three times as wide": Kind(mixed(stats.norm(), stats.norm(0, 3), 0.01)),
+    "Weibull, with 0.5% from storms": Kind(mixed(stats.weibull_min(2, 0, 8), stats.gumbel_r(20, 6), 0.005)),
 }
 HELD_OUT = {
     "Burr": Kind(stats.burr12(1.2, 4, 0, 20).isf),
@@ -84,6 +88,10 @@ HELD_OUT = {
     "uniform, top 10% GPD": Kind(spliced(stats.uniform(0, 10), 0.1, 0.1)),
     "gamma with dry days, top 2% GPD": Kind(with_dry_days(spliced(stats.gamma(0.8, 0, 6), 0.05, 0.25), 0.4), 0.1),
     "normal, top 1% heavy GPD": Kind(spliced(stats.norm(), 0.01, 0.3)),
+    "lognormal, with 1% from cyclones": Kind(mixed(stats.lognorm(0.5, 0, 5), stats.weibull_min(1.5, 0, 20), 0.01)),
+    "logistic, coarsely rounded": Kind(stats.logistic(15, 1.2).isf, 1.0),
+    "exponential on 3% of days, rounded": Kind(with_dry_days(stats.expon(0, 7).isf, 0.03), 1.0),
+    "Weibull, top 0.7% bounded GPD": Kind(spliced(stats.weibull_min(0.8, 0, 5), 0.007, -0.1)),
 }
 
 

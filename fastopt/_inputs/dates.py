@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .labels import is_xarray, labels_of
+from .labels import is_pandas, is_xarray, labels_of
 
 if TYPE_CHECKING:
     import pandas
@@ -16,7 +16,7 @@ DAY = 86_400.0
 _YEAR = 365.25 * DAY
 _MODEL_YEARS = {"360_day": 360 * DAY, "noleap": 365 * DAY, "all_leap": 366 * DAY}
 _SECOND = np.timedelta64(1, "s")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_YEAR_FIRST = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")  # In any other order, text leaves the day and the month in doubt.
 
 
 class Calendar(NamedTuple):
@@ -52,6 +52,17 @@ class Dates(NamedTuple):
     offsets: NDArray[np.float64] | None = None
 
 
+def indexed_by_dates(table: Any) -> Any:
+    """A pandas or Polars table with one column of time stamps, as a pandas frame with that index. Others are kept."""
+    if not (hasattr(table, "columns") and hasattr(table, "dtypes")):
+        return table
+    if not is_pandas(table) and not any(dtype.is_temporal() for dtype in table.dtypes):
+        return table
+    frame = table if is_pandas(table) else table.to_pandas()
+    dated = [column for column, dtype in frame.dtypes.items() if dtype.kind == "M"]
+    return frame.set_index(dated[0]) if len(dated) == 1 else frame
+
+
 def read_dates(name: str, value: Any, axis: int) -> Dates | None:
     """The dates along an axis of a pandas or xarray argument, or None if it has none."""
     indexes = [labels_of(value, axis)]
@@ -74,7 +85,7 @@ def _read_index(name: str, index: pandas.Index) -> Dates | None:
     if index.dtype.kind in "fiub":
         return None
     first = next(iter((index.dropna() if index.hasnans else index)[:1]), None)
-    is_text = isinstance(first, str) and _ISO_DATE.match(first) is not None
+    is_text = isinstance(first, str) and _YEAR_FIRST.match(first) is not None
     if not (is_text or hasattr(first, "month") or hasattr(first, "total_seconds") or isinstance(first, np.datetime64)):
         return None
     if index.hasnans:

@@ -183,6 +183,9 @@ def observation_axis(name: str, value: Any) -> int | None:
     if is_xarray(value):
         axes = [axis for axis in range(value.ndim) if _holds_dates(labels_of(value, axis))]
         axes = axes or [axis for axis, dim in enumerate(value.dims) if str(dim).lower() in _NAMES_OF_TIME]
+        # The files of stations often number their rows, and give time as a further coordinate.
+        clocks = {each.dims for key, each in value.coords.items() if str(key).lower() in ("time", "date")}
+        axes = axes or [axis for axis, dim in enumerate(value.dims) if (dim,) in clocks]
         if len(axes) > 1:
             dims = " and ".join(repr(value.dims[axis]) for axis in axes)
             raise ValueError(f"{name} has time along both {dims}: give axis=, the one that holds the observations")

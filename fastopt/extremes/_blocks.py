@@ -64,32 +64,41 @@ def block_maxima(
     sign, series = read_tail(tail), Series(data, axis)
     if not 0.0 <= check_number("coverage", coverage) <= 1.0:
         raise ValueError(f"coverage must be from 0 to 1, not {coverage}")
-    extreme = np.fmax if sign > 0.0 else np.fmin
     if isinstance(block, str):
         months = _MONTHS[check_choice("block", block, _MONTHS)]
-        return _by_calendar(series, months, check_count("first_month", first_month, most=12), coverage, extreme)
-    return _by_count(series, check_count("block", block), coverage, extreme)
+        return _by_calendar(series, months, check_count("first_month", first_month, most=12), coverage, sign)
+    return _by_count(series, check_count("block", block), coverage, sign)
 
 
-def _by_count(series: Series, length: int, coverage: float, extreme: np.ufunc) -> Any:
+def _by_count(series: Series, length: int, coverage: float, sign: float) -> Any:
     firsts, labels = np.arange(0, series.length, length), labels_of(series.given, series.axis)
     is_dated = labels is not None and series.time.dates is not None
     order = series.time.order if is_dated else slice(None)
-    maxima = series.map(partial(_counted_maxima, order, firsts, coverage * length, extreme), len(firsts))
+    maxima = series.map(partial(_counted_maxima, order, firsts, coverage * length, sign), len(firsts))
     return series.by_block(maxima, labels[order][firsts] if labels is not None and is_dated else None)
 
 
 def _counted_maxima(
-    order: slice | NDArray[np.intp], firsts: NDArray[np.intp], needed: float, extreme: np.ufunc, values: Floats
+    order: slice | NDArray[np.intp], firsts: NDArray[np.intp], needed: float, sign: float, values: Floats
 ) -> Floats:
     values = values[..., order]
+    maxima, has_gaps = _extremes(values, firsts, sign)
     present = np.diff(firsts, append=values.shape[-1])
-    if np.isnan(values.min()):
+    if has_gaps:
         present = np.add.reduceat(~np.isnan(values), firsts, axis=-1, dtype=np.intp)
-    return np.where(present >= needed - 1e-9, extreme.reduceat(values, firsts, axis=-1), np.nan)
+    return np.where(present >= needed - 1e-9, maxima, np.nan)
 
 
-def _by_calendar(series: Series, months: int, first_month: int, coverage: float, extreme: np.ufunc) -> Any:
+def _extremes(values: Floats, firsts: NDArray[np.intp], sign: float) -> tuple[Floats, bool]:
+    """Those of the blocks that begin at the ``firsts``, and whether any value is missing."""
+    # The functions that pass NaN on are the faster, and they show in the same pass whether there is any.
+    extremes = (np.maximum if sign > 0.0 else np.minimum).reduceat(values, firsts, axis=-1)
+    if not np.isnan(extremes).any():
+        return extremes, False
+    return (np.fmax if sign > 0.0 else np.fmin).reduceat(values, firsts, axis=-1), True
+
+
+def _by_calendar(series: Series, months: int, first_month: int, coverage: float, sign: float) -> Any:
     time = series.time
     calendar = _dates(time, "a calendar block", "; give block as a count otherwise").calendar
     if calendar is None:
@@ -103,20 +112,19 @@ def _by_calendar(series: Series, months: int, first_month: int, coverage: float,
         labels = pandas.Index(calendar.first_year + (first_months[1:] - 1) // 12, name="year")
     else:
         labels = calendar.first_days(first_months[:-1])
-    of_samples = partial(_dated_maxima, time, calendar.starts[first_months], months == 12, coverage, extreme)
+    of_samples = partial(_dated_maxima, time, calendar.starts[first_months], months == 12, coverage, sign)
     return series.by_block(series.map(of_samples, len(labels)), labels)
 
 
 def _dated_maxima(
-    time: TimeAxis, edges: Floats, whole_years: bool, coverage: float, extreme: np.ufunc, values: Floats
+    time: TimeAxis, edges: Floats, whole_years: bool, coverage: float, sign: float, values: Floats
 ) -> Floats:
     values, cuts = values[..., time.order], time.times.searchsorted(edges)
     has_rows = cuts[1:] > cuts[:-1]
     maxima = np.full((*values.shape[:-1], len(has_rows)), np.nan)
-    maxima[..., has_rows] = extreme.reduceat(values, cuts[:-1][has_rows], axis=-1)
-    shares = for_each_pattern(
-        lambda present: time.coverage(present).shares(edges, whole_years), ~np.isnan(values), len(has_rows)
-    )
+    maxima[..., has_rows], has_gaps = _extremes(values, cuts[:-1][has_rows], sign)
+    present = ~np.isnan(values) if has_gaps else np.ones(values.shape[-1], bool)
+    shares = for_each_pattern(lambda own: time.coverage(own).shares(edges, whole_years), present, len(has_rows))
     return np.where(shares >= coverage - 1e-9, maxima, np.nan)
 
 
@@ -133,6 +141,7 @@ def obs_per_year(data: Any, *, axis: int | Hashable | None = None) -> Any:
 
     Missing values and absent dates are time that was not observed, and do not lower it. Weekends or seasons in which
     the record never has values do. For events, such as the peaks of storms, it is their number in an average year.
+    Values count as events if they are irregular, or scattered among NaN that are over four times as many.
 
     Parameters
     ----------
@@ -154,8 +163,8 @@ def obs_per_year(data: Any, *, axis: int | Hashable | None = None) -> Any:
     (365.25, 92.0)
     """
     series = Series(data, axis)
-    year = _dates(series.time, "obs_per_year").year
-    rates = np.asarray(series.map(partial(_yearly_counts, series.time, year), 1))[..., 0]
+    _dates(series.time, "obs_per_year")
+    rates = np.asarray(series.map(partial(_yearly_counts, series.time), 1))[..., 0]
     known = rates[~np.isnan(rates)]
     if not known.size:
         raise ValueError("data has too few values to tell how many make a year")
@@ -164,7 +173,5 @@ def obs_per_year(data: Any, *, axis: int | Hashable | None = None) -> Any:
     return series.by_sample(rates, "obs_per_year")
 
 
-def _yearly_counts(time: TimeAxis, year: float, values: Floats) -> Floats:
-    return for_each_pattern(
-        lambda present: time.coverage(present).per_year(year), ~np.isnan(values)[..., time.order], 1
-    )
+def _yearly_counts(time: TimeAxis, values: Floats) -> Floats:
+    return for_each_pattern(time.per_year, ~np.isnan(values)[..., time.order], 1)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._checks import as_floats, is_lazy
-from .._inputs.dates import read_dates
+from .._inputs.dates import indexed_by_dates, read_dates
 from .._inputs.labels import align, align_like, is_pandas, is_xarray, labels_of, observation_axis
 from ..likelihood._sample import MAX_OBSERVATIONS, Floats
 from ._time_axis import Flags, TimeAxis
@@ -26,7 +26,7 @@ class Series:
     def __init__(self, data: Any, axis: int | Hashable | None) -> None:
         if isinstance(data, Mapping):
             raise TypeError("data must be an array, a series or a data frame: choose one variable of a dataset")
-        self.given = data
+        self.given = data = indexed_by_dates(data)
         self.is_lazy = is_lazy(data)
         if not self.is_lazy and getattr(data, "ndim", 0) == 1 and len(data) > MAX_OBSERVATIONS:
             raise ValueError(f"data has {len(data):,} values, and the limit is {MAX_OBSERVATIONS:,}")

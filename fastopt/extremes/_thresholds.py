@@ -1,38 +1,27 @@
 """Ways to choose a threshold."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from .._checks import as_floats, check_count, check_finite
+from .._checks import check_count
 from .._report import Band, Tabular, frozen, quietly
 from .._run.blocks import check_progress, resolve_workers, run_each
 from .._run.seeds import resolve_seed
 from ..likelihood import fit
 from ..likelihood._families import GPD
 from ..likelihood._fit import plain_problem
-from ..likelihood._inputs import read_tail
 from ..likelihood._quantities import normal_quantile
 from ..likelihood._replicates import fit_from
-from ..likelihood._sample import Floats, Samples, read_one
+from ..likelihood._sample import Floats, Samples
 from ..likelihood._solve import NO_GUESS, Solver
-from ._series import check_not_infinite
+from ._candidates import evenly_spaced, in_upper_tail, read_candidates
 
-_FEWEST = 10  # Exceedances of a threshold.
-_FEWEST_BY_DEFAULT = 30
-_MOST_THRESHOLDS = 10_000
-# The discrepancy falls as exceedances are added, long after the bias of a rare level has outgrown its interval, so the
-# default candidates must stop in time. These limits come from the simulations in benchmarks/races/thresholds.py.
-_MOST_PER_ROOT = 1.5  # Exceedances of the lowest candidate, over the square root of the number of values.
-_MOST_IN_SHORT_RECORD = 150
-_LOWEST_TO_HIGHEST = 3.0  # The ratio of their exceedances.
-_FEWEST_DISTINCT = 8  # Rounded values need this many steps beyond a threshold to show a shape.
-_CANDIDATES = 8
 _PROBABILITIES = np.arange(1, 501) / 501
 _BLOCK_VALUES = 1 << 18
 
@@ -42,7 +31,7 @@ class ThresholdScan(Tabular):
     """For each of ``thresholds``, the ``counts`` of exceedances, and ``curves``: ``name -> (estimate, low, high)``."""
 
     thresholds: Floats
-    counts: Any
+    counts: NDArray[np.intp]
     curves: dict[str, Band]
     level: float
 
@@ -59,7 +48,7 @@ class ThresholdChoice(Tabular):
 
     threshold: float
     thresholds: Floats
-    counts: Any
+    counts: NDArray[np.intp]
     discrepancy: Floats
     se: Floats
     seed: int
@@ -69,58 +58,8 @@ class ThresholdChoice(Tabular):
         return [f"The least expected quantile discrepancy is at {self.threshold:g}"], columns, []
 
 
-def _evenly_spaced(count: int, ordered: Floats, fewest: int) -> Floats:
-    """From the bulk on, so that a plot shows where the tail begins."""
-    lowest = min(np.median(ordered), ordered[-min(10 * fewest, len(ordered))])
-    return np.linspace(lowest, ordered[-fewest - 1], count)
-
-
-def _in_upper_tail(ordered: Floats, fewest: int) -> Floats:
-    most = min(max(_MOST_PER_ROOT * np.sqrt(len(ordered)), _MOST_IN_SHORT_RECORD), len(ordered) - 1)
-    least = max(most / _LOWEST_TO_HIGHEST, fewest) if len(ordered) > 10 * most else fewest
-    distinct = np.unique(ordered)
-    highest = min(distinct[distinct < ordered[-fewest]][-1], distinct[max(len(distinct) - _FEWEST_DISTINCT - 1, 0)])
-    return np.minimum(ordered[-1 - np.geomspace(most, least, _CANDIDATES).round().astype(np.intp)], highest)
-
-
-def _between_values(ordered: Floats, levels: Floats) -> Floats:
-    """Each level, moved to about halfway between the values on either side of it, which matters if they are rounded.
-
-    Rounded exponential excesses are geometric, with a share q going on beyond each step. If the first of them is
-    sqrt(q) / (1 + sqrt(q)) of a step, their mean equals their deviation as it did before, and the shape is unbiased.
-    """
-    first = np.minimum(ordered.searchsorted(levels, "right"), len(ordered) - 1)
-    going_on = np.maximum(len(ordered) - ordered.searchsorted(ordered[first], "right"), 1)
-    root = np.sqrt(going_on / (len(ordered) - first))
-    return ordered[first] - (ordered[first] - ordered[first - 1]) * root / (1.0 + root)
-
-
-def _read(
-    data: Any, thresholds: Any, tail: str, by_default: Callable[[Floats, int], Floats]
-) -> tuple[Floats, Floats, NDArray[np.intp], float]:
-    """The ordered values and thresholds, both as an upper tail; the exceedances of each; and the sign."""
-    sign, values = read_tail(tail), read_one("data", data)
-    check_not_infinite(values)
-    values = np.sort(sign * values[~np.isnan(values)])
-    fewest = _FEWEST if thresholds is not None else min(max(len(values) // 4, _FEWEST), _FEWEST_BY_DEFAULT)
-    if len(values) <= fewest or values[0] == values[-fewest]:
-        raise ValueError(f"data is too short or too level: a threshold needs at least {fewest} exceedances")
-    if thresholds is not None:
-        levels = sign * np.atleast_1d(as_floats("thresholds", thresholds))
-        check_finite("thresholds", levels)
-        if levels.ndim != 1 or not 0 < len(levels) <= _MOST_THRESHOLDS:
-            raise ValueError(f"thresholds must be a list of 1 to {_MOST_THRESHOLDS:,} numbers")
-    else:
-        levels = _between_values(values, by_default(values, fewest))
-    levels = np.unique(levels)
-    counts = len(values) - values.searchsorted(levels, "right")
-    if thresholds is not None and counts[-1] < fewest:
-        raise ValueError(f"the threshold {sign * levels[-1]:g} has {counts[-1]} exceedances, and needs {fewest}")
-    return values, levels[counts >= fewest], counts[counts >= fewest], sign
-
-
 def _scan(
-    levels: Floats, counts: Any, sign: float, level: float, curves: dict[str, tuple[Floats, Floats]]
+    levels: Floats, counts: NDArray[np.intp], sign: float, level: float, curves: dict[str, tuple[Floats, Floats]]
 ) -> ThresholdScan:
     z = normal_quantile(level)
     return ThresholdScan(
@@ -128,18 +67,67 @@ def _scan(
     )
 
 
-def mean_residual_life(data: Any, thresholds: Any = None, *, level: float = 0.95, tail: str = "upper") -> ThresholdScan:
-    """The ``"mean excess"``, which is linear in the threshold where a GPD holds."""
-    values, levels, counts, sign = _read(data, thresholds, tail, partial(_evenly_spaced, 100))
+def mean_residual_life(
+    data: Any, thresholds: ArrayLike | None = None, *, level: float = 0.95, tail: str = "upper"
+) -> ThresholdScan:
+    """The mean excess over each of many thresholds, which is linear in the threshold where a GPD holds.
+
+    Parameters
+    ----------
+    data : array-like, Series or DataArray
+        One series. Missing values are left out.
+    thresholds : array-like, optional
+        Each needs 10 exceedances. By default, up to 100 are spread from the median to where about 30 are left.
+    level : float
+        That of the pointwise intervals.
+    tail : "upper" or "lower"
+        Whether values above or below a threshold are meant.
+
+    Returns
+    -------
+    ThresholdScan
+        With the curve ``"mean excess"``. ``fastopt.plot.thresholds`` draws it.
+
+    Examples
+    --------
+    >>> mean_residual_life(np.arange(100), [50, 80]).curves["mean excess"].estimate
+    array([25., 10.])
+    """
+    values, levels, counts, sign = read_candidates(data, thresholds, tail, partial(evenly_spaced, 100))
     mean, sd = np.array([(values[-count:].mean(), values[-count:].std(ddof=1)) for count in counts]).T
     return _scan(levels, counts, sign, level, {"mean excess": (mean - levels, sd / np.sqrt(counts))})
 
 
 def parameter_stability(
-    data: Any, thresholds: Any = None, *, level: float = 0.95, tail: str = "upper"
+    data: Any, thresholds: ArrayLike | None = None, *, level: float = 0.95, tail: str = "upper"
 ) -> ThresholdScan:
-    """The GPD's ``"shape"`` and ``"modified scale"``, scale - shape * threshold. Both are constant where it holds."""
-    values, levels, counts, sign = _read(data, thresholds, tail, partial(_evenly_spaced, 40))
+    """A GPD's shape and modified scale over each of many thresholds. Both are constant where it holds.
+
+    Parameters
+    ----------
+    data : array-like, Series or DataArray
+        One series. Missing values are left out.
+    thresholds : array-like, optional
+        Each needs 10 exceedances. By default, up to 40 are spread from the median to where about 30 are left.
+    level : float
+        That of the pointwise intervals.
+    tail : "upper" or "lower"
+        Whether values above or below a threshold are meant.
+
+    Returns
+    -------
+    ThresholdScan
+        With the curves ``"shape"`` and ``"modified scale"``, which is scale - shape * threshold. They are NaN where
+        the fit fails. ``fastopt.plot.thresholds`` draws them.
+
+    Examples
+    --------
+    >>> waits = np.random.default_rng(0).exponential(size=5000)
+    >>> shape = parameter_stability(waits, [1, 2]).curves["shape"]
+    >>> (shape.low < 0) & (shape.high > 0)
+    array([ True,  True])
+    """
+    values, levels, counts, sign = read_candidates(data, thresholds, tail, partial(evenly_spaced, 40))
     rows = np.full((len(levels), 4), np.nan)
     for row, threshold, count in zip(rows, levels, counts, strict=True):
         excesses = values[-count:] - threshold
@@ -153,7 +141,7 @@ def parameter_stability(
 
 def choose_threshold(
     data: Any,
-    thresholds: Any = None,
+    thresholds: ArrayLike | None = None,
     *,
     replicates: int = 200,
     tail: str = "upper",
@@ -163,11 +151,40 @@ def choose_threshold(
 ) -> ThresholdChoice:
     """The threshold with the least expected quantile discrepancy (Murphy, Tawn and Varty, 2025).
 
-    Each resample of the excesses gets a GPD, whose quantiles are compared with its own at 500 probabilities. The
-    candidates are by default quantiles of the data, from its least value up to one that leaves about 30 exceedances.
+    Each resample of the excesses gets a GPD, whose quantiles are compared with its own at 500 probabilities.
+
+    Parameters
+    ----------
+    data : array-like, Series or DataArray
+        One series. Missing values are left out. If exceedances come in clusters, give the ``series`` of ``decluster``.
+    thresholds : array-like, optional
+        The candidates, each with at least 10 exceedances. By default there are up to eight, in the far tail. Of n
+        values, the lowest leaves 0.8 sqrt(n), or 100 if that is more, and the highest a third as many. Each lies
+        between two values of the data, so that rounding does not bias the fit.
+    replicates : int
+        The resamples for each candidate.
+    tail : "upper" or "lower"
+        Whether values above or below a threshold are meant.
+    seed : int or Generator, optional
+        Makes the resamples repeatable.
+    workers : int, optional
+        The number of threads, which does not change the result.
+    progress : bool, optional
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    ThresholdChoice
+        The chosen ``threshold``, and the ``discrepancy`` of every candidate. ``fastopt.plot.thresholds`` draws it.
+
+    Examples
+    --------
+    >>> rain = np.random.default_rng(0).gamma(0.4, 9, 40 * 365)
+    >>> choose_threshold(rain, seed=1).counts
+    array([100,  85,  73,  62,  53,  46,  39,  33])
     """
     check_progress(progress)
-    values, levels, counts, sign = _read(data, thresholds, tail, _in_upper_tail)
+    values, levels, counts, sign = read_candidates(data, thresholds, tail, in_upper_tail)
     replicates, seed = check_count("replicates", replicates, least=2, most=10**6), resolve_seed(seed)
 
     problem = plain_problem(GPD)

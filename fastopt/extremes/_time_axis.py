@@ -21,6 +21,7 @@ _JITTER = 0.2  # A gap within this share of a step is that step.
 _SKIPPED = 1.499  # A gap of more steps than this has skipped one.
 _WINDOW = 61  # The local step is the median of this many gaps, so a new step must last for over half as many.
 _REGULAR_SHARE = 0.6  # A regular record has at least this share of its steps. Wet days alone seldom reach it.
+_SPARSE_SHARE = 0.2  # Values that fill less of their rows than this were picked out, not lost.
 _SHORTEST_OFF_SEASON = 27 * DAY  # Just under a February.
 _HOUR = 3600.0
 
@@ -45,14 +46,17 @@ class TimeAxis:
             self.instants = self.times[self._first_rows]
 
     @cached_property
+    def gaps(self) -> Floats:
+        return np.diff(self.instants)
+
+    @cached_property
     def steps(self) -> Floats | None:
         """The sampling step at each instant, or None for events."""
         if self.dates is None or len(self.instants) < 2:
             return np.broadcast_to(1.0, len(self.instants))
-        gaps = np.diff(self.instants)
-        if gaps.max() <= (1.0 + _JITTER) * gaps.min():
-            return np.broadcast_to(gaps.mean(), len(self.instants))
-        steps = _local_steps(gaps)
+        if self.gaps.max() <= (1.0 + _JITTER) * self.gaps.min():
+            return np.broadcast_to((self.instants[-1] - self.instants[0]) / len(self.gaps), len(self.instants))
+        steps = _local_steps(self.gaps)
         if steps is None:
             return None
         # Wet days come in runs, and so have a step. What marks them as events is how few of the days they fill.
@@ -62,7 +66,7 @@ class TimeAxis:
     @cached_property
     def resolution(self) -> float:
         """The longest time of which every gap is a multiple, to a millisecond."""
-        return max(int(np.gcd.reduce(np.round(1e3 * np.diff(self.instants)).astype(np.int64))), 1) / 1e3
+        return max(int(np.gcd.reduce(np.round(1e3 * self.gaps).astype(np.int64))), 1) / 1e3
 
     @cached_property
     def step(self) -> float:
@@ -71,7 +75,7 @@ class TimeAxis:
         Events taken from a regular record keep its step. For any others it is the median gap.
         """
         if self.steps is None:
-            usual_gap = float(np.median(np.diff(self.instants)))
+            usual_gap = float(np.median(self.gaps))
             return self.resolution if self.resolution >= min(_HOUR, usual_gap / 10) else usual_gap
         if self.steps.min() == self.steps.max():
             return float(self.steps[0])
@@ -86,6 +90,17 @@ class TimeAxis:
     def coverage(self, present: Flags) -> Coverage | EventCoverage:
         """That of a sample which has values in the ``present`` rows, of which there is at least one."""
         return EventCoverage(self, present) if self.steps is None else Coverage(self, present, self.steps)
+
+    def per_year(self, present: Flags) -> float:
+        """How many values make a year, in a dated sample that has them in the ``present`` rows."""
+        assert self.dates is not None
+        count, rows_spanned = np.count_nonzero(present), len(present) - present[::-1].argmax() - present.argmax()
+        if count >= _SPARSE_SHARE * rows_spanned:
+            return self.coverage(present).per_year(self.dates.year)
+        # A table of peaks, or the result of ``where``, keeps all its dates and marks the quiet ones with NaN.
+        offsets = None if self.dates.offsets is None else self.dates.offsets[self.order][present]
+        own = TimeAxis(self.dates._replace(seconds=self.times[present], offsets=offsets), count)
+        return own.per_year(np.ones(count, bool))
 
     def instants_with(self, present: Flags) -> Flags:
         return present if self._first_rows is None else np.logical_or.reduceat(present, self._first_rows)
@@ -139,12 +154,16 @@ class Coverage:
     def __init__(self, axis: TimeAxis, present: Flags, steps: Floats) -> None:
         self.axis, self.present = axis, present
         self._calendar = None if axis.dates is None else axis.dates.calendar
-        starts, seen = axis.instants, axis.instants_with(present)
-        ends = np.append(starts[1:], np.inf)
-        skips = ends - starts > _SKIPPED * steps
-        ends[skips] = starts[skips] + steps[skips]
-        self.values = Spans(starts, ends) if seen.all() else Spans(starts[seen], ends[seen])
-        self.stretches = self.values.joined(shorter_than=1e-7)
+        self._seen = seen = axis.instants_with(present)
+        follows = np.append(axis.gaps <= _SKIPPED * steps[:-1], False)
+        goes_on = follows[:-1] & seen[:-1] & seen[1:]
+        firsts, lasts = (
+            np.flatnonzero(seen & ~np.append(False, goes_on)),
+            np.flatnonzero(seen & ~np.append(goes_on, False)),
+        )
+        next_stamps = axis.instants.take(lasts + 1, mode="clip")
+        ends = np.where(follows[lasts], next_stamps, axis.instants[lasts] + steps[lasts])
+        self.stretches = Spans(axis.instants[firsts], ends)
 
     @cached_property
     def _hours(self) -> Spans | None:
@@ -188,10 +207,10 @@ class Coverage:
             return self._duty_in(self._seasons).before(self._on_duty(times))
 
         # A value belongs wholly to the block of its stamp, so each edge moves on to the next value.
-        cuts = self.values.starts.searchsorted(edges)
-        moved = np.append(self.values.starts, self.values.ends[-1])[cuts]
+        cuts = self.axis.instants.searchsorted(edges)
+        moved = np.where(cuts < len(self._seen), self.axis.instants.take(cuts, mode="clip"), self.stretches.ends[-1])
         covered = np.diff(Spans(*map(clock, self.stretches)).before(clock(moved)))
-        counts = np.diff(cuts)
+        counts = np.diff(cuts - np.flatnonzero(~self._seen).searchsorted(cuts))
         with np.errstate(divide="ignore", invalid="ignore"):
             # A block seldom holds a whole number of steps, and the fraction left over is not a missing value.
             expected = np.floor(counts * np.diff(clock(edges)) / covered + 0.25)
