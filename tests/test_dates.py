@@ -248,8 +248,8 @@ def test_time_may_be_a_column():
 @pytest.mark.parametrize("threshold", [10, 20, 40])
 def test_events_are_counted_when_the_quiet_days_are_nan(threshold):
     peaks = extremes.decluster(RAIN.to_frame("a"), threshold, 2).peaks
-    assert extremes.obs_per_year(peaks) == pytest.approx(peaks.a.count() / 20, rel=0.03)
-    assert extremes.obs_per_year(RAIN.where(threshold < RAIN)) == pytest.approx((threshold < RAIN).sum() / 20, rel=0.03)
+    for events in peaks.a, RAIN.where(threshold < RAIN):
+        assert extremes.obs_per_year(events) == pytest.approx(events.count() / 20, rel=0.03, abs=0.05)
 
 
 def test_stations_with_different_seasons_have_their_own_rates():

@@ -186,6 +186,14 @@ def test_periods_invert_levels(family, tail):
     assert len(fo.plot.diagnostics(fit)[1, 0].lines) == 2
 
 
+def test_monthly_maxima_exceed_a_level_once_in_its_period():
+    monthly = extremes.block_maxima(DAILY, "month")
+    fit = fo.fit("gev", monthly, obs_per_year=extremes.obs_per_year(monthly))
+    loc, scale, shape = fit.params.values()
+    level = fit.return_level(10, method="delta").estimate
+    assert stats.genextreme.sf(level, -shape, loc, scale) == pytest.approx(1 / 120, rel=1e-3)
+
+
 def test_a_period_beyond_the_end_point_is_infinite():
     fit = fo.fit("gev", simulate("gev", -0.3, 100, 0))
     period = fit.return_period(fit.quantile(1.0) + 0.01)

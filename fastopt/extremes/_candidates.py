@@ -46,7 +46,8 @@ def read_candidates(
     values = as_floats("data", series.values).ravel()
     check_not_infinite(values)
     values = np.sort(sign * values[~np.isnan(values)])
-    exceeding = np.count_nonzero(values > values[:1])  # No threshold is exceeded by the least value, such as dry days.
+    # No threshold is exceeded by the least value, such as the zero of dry days.
+    exceeding = int(np.count_nonzero(values > values[:1]))
     fewest = _FEWEST if thresholds is not None else min(max(exceeding // 4, _FEWEST), _FEWEST_BY_DEFAULT)
     if exceeding < fewest:
         raise ValueError(f"data is too short or too level: a threshold needs at least {fewest} exceedances")

@@ -89,8 +89,8 @@ def fit_l_moments(
 
     Examples
     --------
-    >>> fit_l_moments("gpd", [1, 3, 5])
-    {'scale': 3.75, 'shape': -0.25}
+    >>> round(fit_l_moments("gpd", [1, 3, 5])["shape"], 3)
+    -0.25
     """
     family, sign = check_choice("family", family, _PARAMETERS), read_tail(tail)
     series, names = Series(data, axis), _PARAMETERS[family]

@@ -94,7 +94,8 @@ class TimeAxis:
     def per_year(self, present: Flags) -> float:
         """How many values make a year, in a dated sample that has them in the ``present`` rows."""
         assert self.dates is not None
-        count, rows_spanned = np.count_nonzero(present), len(present) - present[::-1].argmax() - present.argmax()
+        count = int(np.count_nonzero(present))
+        rows_spanned = len(present) - present[::-1].argmax() - present.argmax()
         if count >= _SPARSE_SHARE * rows_spanned:
             return self.coverage(present).per_year(self.dates.year)
         # A table of peaks, or the result of ``where``, keeps all its dates and marks the quiet ones with NaN.
