@@ -134,7 +134,7 @@ def test_a_threshold_from_an_xarray_reduction():
 def test_start_and_fixed_go_by_name():
     x, start = TABLE.west, pd.Series({"scale": 4.0, "shape": 2.0})
     shape, _, scale = stats.weibull_min.fit(x, floc=0)
-    for given in (start, start.to_xarray(), pd.Series([2.0, 4.0])):
+    for given in (start, start.to_xarray(), pd.Series([2.0, 4.0]), pd.Series({**start, "loglik": -70.0})):
         assert fo.fit("weibull", x, start=given).params == pytest.approx({"shape": shape, "scale": scale}, 1e-4)
     assert fo.fit("weibull", x, fixed=start.to_xarray()[:1]).params["scale"] == 4.0
 

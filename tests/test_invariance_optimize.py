@@ -66,6 +66,36 @@ def test_several_labelled_predictors():
     assert_same(fo.curve_fit(lambda x, a, b, c: decay(x[0] + x[1], a, b, c), stack, y.to_xarray()), plain)
 
 
+def test_a_table_of_predictors_is_matched_by_row_and_column():
+    frame, y = pd.DataFrame({"t": TIMES, "other": SIGMA}), shuffled(TABLE.west[3:])
+    plain = fo.curve_fit(decay, X[3:], TABLE.west.to_numpy()[3:], START)
+    for x in (frame, dict(frame.items()), frame.to_xarray()):
+        assert_same(fo.curve_fit(lambda x, a, b, c: decay(np.asarray(x["t"]), a, b, c), x, y, START), plain)
+    assert_same(fo.curve_fit(lambda x, a, b, c: decay(x.loc["t"], a, b, c), frame.T, y, START), plain)
+    fit = fo.curve_fit(lambda x, a, b, c: decay(x.iloc[:, 0], a, b, c), frame, y, START)
+    assert_allclose(fit.predict(frame.iloc[:, ::-1]), plain.predict(X), 1e-6)
+
+
+def test_a_table_whose_rows_are_not_the_observations_stays_whole():
+    def of_means(x, a, b, c):
+        return decay(x.t.to_numpy().reshape(-1, 2).mean(axis=1), a, b, c)
+
+    y = pd.Series(readings())
+    fit = fo.curve_fit(of_means, pd.DataFrame({"t": X.repeat(2)}), y, START)
+    assert_same(fit, fo.curve_fit(decay, X, y, START))
+
+
+def test_the_sigma_of_new_observations_goes_by_curve_and_by_row():
+    sigma = TABLE * 0 + np.outer(SIGMA, [1, 2, 3])
+    right = fo.curve_fit(decay, X, TABLE.T.to_numpy(), START).band(kind="prediction", sigma=sigma.T.to_numpy())
+    for y, errors in [
+        (TABLE, shuffled(sigma)),
+        (TABLE, shuffled(sigma).T),
+        (xr.DataArray(TABLE), xr.DataArray(shuffled(sigma))),
+    ]:
+        assert_allclose(fo.curve_fit(decay, TIMES, y, START).band(kind="prediction", sigma=errors), right, 1e-6)
+
+
 def test_labelled_batches_are_each_curve_alone():
     x, sigma = TABLE * 0 + X[:, None] * [1, 2, 3], TABLE * 0 + np.outer(SIGMA, [1, 2, 3]) + [0, 0.3, 1]
     alone = [fo.curve_fit(decay, x[site], TABLE[site], START, sigma=sigma[site]) for site in SITES]
@@ -98,10 +128,13 @@ def test_starts_go_by_parameter_and_by_curve():
     y, starts = pd.DataFrame(wave(X[:, None], 2, rates.to_numpy()), columns=SITES), pd.DataFrame({"k": rates, "a": 1})
     for p0 in (starts[::-1].assign(rss=0), starts.T, xr.DataArray(starts[::-1]), {"k": rates[::-1], "a": 1}):
         assert_allclose(fo.curve_fit(wave, X, y, p0).params["k"], rates)
+    rows = [row for _, row in starts.assign(rss=0).iterrows()]
+    assert_allclose(fo.curve_fit(wave, X, y, rows).params["k"], rates)
+    assert fo.curve_fit(wave, X, y.south, rows[2]).params["k"] == pytest.approx(11)
     for more in (starts, starts.to_dict("records")):
         assert fo.curve_fit(wave, X, y.south, [1, 1], starts=more).params["k"] == pytest.approx(11)
     box = pd.DataFrame({"k": [10.5, 11.5], "a": [0, 5]})
-    for bounds in (box, box.T, box.T.apply(tuple, axis=1)):
+    for bounds in (box, box.T, box.T.apply(tuple, axis=1), (box.min(), box.max()[::-1]), box.describe()):
         assert fo.curve_fit(wave, X, y.south, bounds=bounds).params == pytest.approx({"a": 2, "k": 11})
     for options in ({"p0": pd.Series({"a": 1, "rate": 3})}, {"starts": starts.rename(columns={"k": "rate"})}):
         with pytest.raises(ValueError, match="f's parameters"):
@@ -124,6 +157,26 @@ def test_a_curve_masked_is_removed_and_order_does_not_matter(loss):
         assert_same(fo.curve_fit(decay, x, data, START, loss=loss, sigma=sigma), part)
     batch = fo.curve_fit(decay, X, [junk, junk], START, loss=loss, sigma=zeros)
     assert_allclose(values(batch.params).T, [values(part.params)] * 2, 1e-6)
+
+
+def test_a_smaller_sigma_is_a_repeated_row():
+    y, counts = readings(), np.random.default_rng(0).integers(1, 5, len(X))
+    weighted = fo.curve_fit(decay, X, y, START, sigma=0.1 / np.sqrt(counts), absolute_sigma=True)
+    assert_same(
+        weighted, fo.curve_fit(decay, X.repeat(counts), y.repeat(counts), START, sigma=0.1, absolute_sigma=True)
+    )
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+@pytest.mark.parametrize(("x_unit", "y_unit", "shift"), [(1e-9, 1, 0), (1e6, 1e-12, 0), (1, 1e15, 0), (1, 1, 1e5)])
+def test_a_curve_follows_a_shift_or_a_change_of_units(loss, x_unit, y_unit, shift):
+    y, units, shifts = readings(), np.array([y_unit, 1 / x_unit, y_unit]), np.array([0, 0, shift])
+    plain = fo.curve_fit(decay, X, y, START, loss=loss)
+    other = fo.curve_fit(decay, x_unit * X, y_unit * y + shift, units * [4, 1, 0.1] + shifts, loss=loss)
+    assert_allclose((values(other.params) - shifts) / units, values(plain.params), 1e-5)
+    assert_allclose((np.array(other.band(kind="prediction")) - shift) / y_unit, plain.band(kind="prediction"), 1e-4)
+    errors = [values(fit.bootstrap(50, seed=1).se) for fit in (other, plain)]
+    assert_allclose(errors[0] / units, errors[1], 1e-2)
 
 
 def test_a_missing_x_never_reaches_the_model():
@@ -266,13 +319,34 @@ def test_searches_match_coordinates_by_name():
     x0, box = pd.Series({"u": 0.5, "v": 7}), pd.DataFrame({"v": [5, 10], "u": [0, 1]}, ["min", "max"])
     for bounds in (box, box.T, xr.DataArray(box), {"v": (5, 10), "u": (None, 1)}):
         assert_allclose(run_minimize(bounds, x0), [1, 10])
-    assert_allclose(fo.multistart(bowl, box, x0.to_frame().T, jit=False).x, [10, 1])
+    assert_allclose(run_minimize(pd.DataFrame({"upper": [10, 1], "lower": [5, None]}, ["v", "u"]), x0), [1, 10])
+    assert_allclose(run_minimize(box.T[::-1].set_axis([0, 1], axis=1), x0.reset_index(drop=True)), [1, 10])
+    for starts in (x0.to_frame().T, [x0, x0[::-1]]):
+        assert_allclose(fo.multistart(bowl, box, starts, jit=False).x, [10, 1])
+    assert_allclose(fo.multistart(bowl, {"v": (5, 10), "u": (0, 1)}, 2, jit=False).x, [10, 1])
     for search in (fo.anneal, fo.genetic, fo.ant_colony):
         options = dict(seed=1, jit=False, max_evals=2000)
         named, plain = search(bowl, box, x0=x0, **options), search(bowl, [(5, 10), (0, 1)], x0=[7, 0.5], **options)
         assert_array_equal(named.chain_x, plain.chain_x)
     with pytest.raises(ValueError, match="bounds cannot be matched to x0"):
         run_minimize(box.rename(columns={"u": "w"}), x0)
+
+
+def test_parameters_may_be_called_low_and_high():
+    def ramp(x, low, high):
+        return low + (high - low) * x
+
+    box = pd.DataFrame({"high": [5, 10], "low": [0, 1]})
+    for bounds in (box, box.T, box.set_axis(["min", "max"])):
+        fit = fo.curve_fit(ramp, X / 6, 200 + 0 * X, bounds=bounds, jit=False)
+        assert fit.params == {"low": 1, "high": 10}
+
+
+def test_a_table_holds_the_ends_of_each_task():
+    ends, targets = pd.DataFrame({"high": [4, 9, 7], "low": [0, 5, 2]}, SITES), pd.Series([3, 8, 1], SITES[::-1])
+    for pair in (ends, ends.T, ends.T[::-1].reset_index(drop=True), xr.DataArray(ends)):
+        assert_allclose(fo.find_root(lambda x, a: x - a, pair, args=(targets,), jit=False).x, [1, 8, 3])
+        assert_allclose(fo.minimize_scalar(lambda x, a: (x - a) ** 2, pair, (targets,), jit=False).x, [1, 8, 3], 1e-6)
 
 
 SCALAR_CALLS = {
@@ -297,6 +371,36 @@ def test_batches_of_one_unknown_are_matched_by_label(call):
         call(a, a.shift(1, freq="D"), 9.0)
     with pytest.raises(TypeError, match="categorical"):
         call(2.0, pd.Series([1, 2, 3], dtype="category"), 9.0)
+
+
+@pytest.mark.parametrize("call", SCALAR_CALLS.values(), ids=SCALAR_CALLS)
+def test_one_unknown_alone_in_a_batch_and_in_other_units(call):
+    a, b = np.random.default_rng(0).uniform(0.5, 2, (2, 7))
+    batch = call(a, b, 9.0)
+    assert_allclose(batch.x, [call(*task, 9.0).x for task in zip(a, b, strict=True)], 1e-7)
+    assert_array_equal(call(a[::-1], b[::-1], 9.0).x, batch.x[::-1])
+    for unit in (1e-9, 1e9):
+        assert_allclose(call(a / unit, b, 9.0 * unit).x / unit, batch.x, 1e-6)
+
+
+def wells(x, shift=0.0, unit=1.0):
+    return np.sum((((x - shift) / unit) ** 2 - 1) ** 2 + 0.3 * (x - shift) / unit)
+
+
+def test_a_start_alone_in_a_batch_and_in_another_order():
+    starts, options = np.random.default_rng(0).uniform(-2, 2, (9, 2)), dict(method="bfgs", jit=False)
+    ends = fo.multistart(wells, None, starts, **options).runs.x
+    assert_allclose(ends, [fo.minimize(wells, start, **options).x for start in starts], 1e-6)
+    assert_array_equal(fo.multistart(wells, None, starts[::-1], **options).runs.x, ends[::-1])
+
+
+@pytest.mark.parametrize("search", [fo.multistart, fo.anneal, fo.genetic, fo.ant_colony, fo.find_optima])
+@pytest.mark.parametrize(("shift", "unit"), [(1e4, 1.0), (0.0, 1e-6), (-3e6, 1e6)])
+def test_a_search_follows_a_shift_or_a_change_of_units(search, shift, unit):
+    right = np.roots([4, 0, -4, 0.3]).min()
+    effort = {"starts": 16} if search is fo.multistart else {"max_evals": 3000}
+    found = search(wells, [(shift - 2 * unit, shift + 2 * unit)] * 2, args=(shift, unit), seed=1, jit=False, **effort)
+    assert_allclose((np.atleast_2d(found.x)[0] - shift) / unit, right, 1e-5)
 
 
 def test_unseen_is_the_share_of_optima_hit_once():

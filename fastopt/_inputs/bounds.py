@@ -7,19 +7,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats
-from .labels import align, includes, is_labelled, labels_of
+from .labels import align, is_labelled, is_pandas, is_xarray, labels_of, names_among, take
 
 if TYPE_CHECKING:
     from .labels import Labels
 
 Floats = NDArray[np.float64]
 
-_NAMES_OF_ENDS = {"low", "high", "lower", "upper", "min", "max", "lb", "ub"}
+_NAMES_OF_ENDS = ("low", "lower", "min", "lb"), ("high", "upper", "max", "ub")
+_MOST_FIELDS = 50  # An axis with more labels runs over coordinates or tasks, and is not searched for the ends.
 
 
 def coordinate_labels(bounds: Any) -> Labels | None:
     """The names that labelled bounds give to the coordinates, in order."""
     return labels_of(_with_a_row_each(bounds, None))
+
+
+def read_ends(name: str, pair: Any) -> tuple[Any, Any]:
+    """The two ends of a bracket or of the bounds of one unknown, each a number or an array over a batch."""
+    if is_labelled(pair):
+        for axis in range(pair.ndim):
+            if ends := _named_ends(labels_of(pair, axis)):
+                pair = take(pair, np.array(ends), axis)
+                pair = pair.transpose(pair.dims[axis], ...) if is_xarray(pair) else pair.T if axis else pair
+                break
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise ValueError(f"{name} must be one pair (low, high), of numbers or of arrays; transpose an (n, 2) array")
+    low, high = (pair.iloc[0], pair.iloc[1]) if is_pandas(pair) else pair
+    return low, high
 
 
 def read_bounds(
@@ -39,14 +54,22 @@ def read_bounds(
     if bounds is None and size is not None:
         return np.full(size, -np.inf), np.full(size, np.inf)
     pairs: Any
-    if isinstance(bounds, Mapping) and names is not None:
+    bounds = _with_a_row_each(bounds, names)
+    if isinstance(bounds, Mapping):
+        if names is None:
+            are_positions = all(isinstance(key, int | np.integer) for key in bounds)
+            names = range(size or len(bounds)) if are_positions else list(bounds)
         for unknown in (name for name in bounds if name not in names):
             raise ValueError(f"bounds names {unknown!r}, but the names in {owner} are {', '.join(map(str, names))}")
         pairs, is_plain = [bounds.get(name, (None, None)) for name in names], False
-    elif labels_of(bounds) is not None:
-        table = _with_a_row_each(bounds, names)
-        is_plain = table.ndim == 2 and not (includes(labels_of(table), names) or _names_ends(labels_of(table, 1)))
-        pairs = align("bounds", table, owner, names).to_numpy()
+    elif is_labelled(bounds) and bounds.ndim == 2:
+        ends = _named_ends(labels_of(bounds, 1))
+        is_plain = not (ends or names_among(labels_of(bounds), names))
+        pairs = as_floats("bounds", align("bounds", take(bounds, np.array(ends), 1) if ends else bounds, owner, names))
+        if pairs.shape[1] == 2:
+            pairs = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs)  # A table holds None as NaN.
+    elif is_labelled(bounds):
+        pairs, is_plain = align("bounds", bounds, owner, names).to_numpy(), False
     elif hasattr(bounds, "lb"):
         pairs, is_plain = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, np.empty(size or 1))[:2]), False
     else:
@@ -70,17 +93,35 @@ def read_bounds(
     return lower, upper
 
 
-def _names_ends(labels: Labels | None) -> bool:
-    return labels is not None and len(labels) == 2 and {str(label).lower() for label in labels} <= _NAMES_OF_ENDS
+def are_labelled_ends(bounds: Any, names: Labels | None) -> bool:
+    """Whether they are (lows, highs), whose labels show that each has an entry for every coordinate."""
+    if not (isinstance(bounds, tuple | list) and len(bounds) == 2):
+        return False
+    are_labelled = all(is_labelled(side) and side.ndim == 1 for side in bounds)
+    return are_labelled and (len(bounds[0]) != 2 or names_among(labels_of(bounds[0]), names))
+
+
+def _named_ends(labels: Labels | None) -> list[int]:
+    """The positions of the labels that name a lower and an upper end, or an empty list."""
+    if labels is None or len(labels) > _MOST_FIELDS:
+        return []
+    found = [[i for i, label in enumerate(labels) if str(label).lower() in side] for side in _NAMES_OF_ENDS]
+    return [*found[0], *found[1]] if len(found[0]) == len(found[1]) == 1 else []
 
 
 def _with_a_row_each(bounds: Any, names: Labels | None) -> Any:
     """A table may have a column for each coordinate instead, as ``frame.agg(["min", "max"])`` has."""
+    if are_labelled_ends(bounds, names):
+        import pandas
+
+        lows, highs = bounds[0], align("bounds[1]", bounds[1], "bounds[0]", labels_of(bounds[0]))
+        return pandas.DataFrame({"low": as_floats("bounds", lows), "high": as_floats("bounds", highs)}, labels_of(lows))
     if not is_labelled(bounds) or bounds.ndim != 2:
         return bounds
     rows, columns = labels_of(bounds), labels_of(bounds, 1)
-    is_turned = _names_ends(rows) or (len(bounds) == 2 and includes(columns, names) and not includes(rows, names))
-    return bounds.T if is_turned else bounds
+    if names_among(rows, names) != names_among(columns, names):  # A parameter may itself be called "low".
+        return bounds if names_among(rows, names) else bounds.T
+    return bounds.T if _named_ends(rows) and not _named_ends(columns) else bounds
 
 
 def _as_table(pairs: Any) -> Floats:

@@ -85,8 +85,8 @@ def align(name: str, value: Any, other: str, wanted: Labels | None, axis: int = 
 
 
 def take(value: Any, order: NDArray[np.intp], axis: int = 0) -> Any:
-    """The entries of a labelled argument at these positions along an axis."""
-    return value.take(order, axis=axis % value.ndim) if is_pandas(value) else value.isel({value.dims[axis]: order})
+    """The entries of an array, labelled or not, at these positions along an axis."""
+    return value.isel({value.dims[axis]: order}) if is_xarray(value) else value.take(order, axis=axis % value.ndim)
 
 
 def align_like(name: str, value: Any, other: str, like: Any, along: int = 0) -> Any:
@@ -163,8 +163,16 @@ def includes(own: Labels | None, wanted: Labels | None) -> bool:
     return have.equals(want) or bool((_find(have, want) >= 0).all())
 
 
-def as_mapping(name: str, value: Any) -> Mapping[Any, Any] | None:
-    """The entries of a mapping or of a labelled 1-D argument by name, or None if they go by position."""
+def names_among(own: Labels | None, names: Labels | None) -> bool:
+    """Whether labels show that an axis runs over these ``names``. Two default indexes agree by accident, and do not."""
+    return names is not None and includes(own, names) and not _is_default(_as_index(names))
+
+
+def as_mapping(name: str, value: Any, names: Labels | None = None) -> Mapping[Any, Any] | None:
+    """The entries of a mapping or of a labelled 1-D argument by name, or None if they go by position.
+
+    A labelled argument that has all the ``names`` may hold more, as a row of results does, and those are dropped.
+    """
     if isinstance(value, Mapping):
         return value
     labels = labels_of(value)
@@ -172,7 +180,8 @@ def as_mapping(name: str, value: Any) -> Mapping[Any, Any] | None:
         return None
     if not labels.is_unique:
         raise ValueError(f"{name} repeats the label {labels[labels.duplicated()].tolist()[0]!r}")
-    return dict(zip(labels, value.to_numpy(), strict=True))
+    entries = dict(zip(labels, value.to_numpy(), strict=True))
+    return {own: entries[own] for own in names} if names is not None and names_among(labels, names) else entries
 
 
 def observation_axis(name: str, value: Any) -> int | None:

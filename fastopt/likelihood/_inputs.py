@@ -141,7 +141,8 @@ def read_values(problem: Problem, argument: str, values: Any) -> tuple[tuple[str
 def read_start(problem: Problem, start: Any, *, natural: bool = False) -> NDArray[np.float64]:
     """Every coefficient, with zero for the slopes that are not named. ``natural`` values go through their links."""
     own = [predictor.parameter.name for predictor in problem.predictors]
-    if as_mapping("start", start) is None:
+    start = as_mapping("start", start, problem.names) or start
+    if not isinstance(start, Mapping):
         free = [name for name, held in zip(problem.names, problem.held, strict=True) if not held]
         values = list(np.atleast_1d(as_floats("start", start)))
         fitting = [names for names in ([own] if natural else [problem.names, free]) if len(names) == len(values)]

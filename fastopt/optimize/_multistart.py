@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_floats, check_count, check_finite
 from .._inputs.bounds import coordinate_labels, read_bounds
-from .._inputs.labels import align, labels_of
+from .._inputs.labels import align, is_labelled, labels_of
 from .._kernels.status import Status
 from .._report import warn_of_failures
 from .._run.place import Place
@@ -100,10 +100,7 @@ def multistart(
     Gives one ``ConvergenceWarning``, with counts, if any run fails.
     """
     seed, place = resolve_seed(seed), Place.read(workers, progress, executor, device)
-    owner, names = "bounds", coordinate_labels(bounds)
-    starts = align("starts", starts, owner, names, axis=1)
-    if names is None:
-        owner, names = "starts", labels_of(starts, 1)
+    starts, owner, names = _in_order_of_bounds(starts, bounds)
     xtol = align("xtol", xtol, owner, names)
     options = dict(max_evals=max_evals, xtol=xtol, ftol=ftol, jac=jac, hess=hess, blocks=blocks, update=update)
     if np.isscalar(starts):
@@ -151,3 +148,15 @@ def sobol_points(lower: NDArray[np.float64], upper: NDArray[np.float64], count: 
     for column, low, high in zip(shares.T, lower, upper, strict=True):
         np.clip((1.0 - column) * low + column * high, low, high, out=column)
     return shares
+
+
+def _in_order_of_bounds(starts: Any, bounds: Any) -> tuple[Any, str, Any]:
+    """The starts with their coordinates in one order, the argument that gives that order, and its labels."""
+    owner, names = "bounds", coordinate_labels(bounds)
+    if isinstance(starts, list | tuple) and any(map(is_labelled, starts[:1])):
+        if names is None:
+            owner, names = "starts[0]", labels_of(starts[0])
+        return [align(f"starts[{i}]", start, owner, names) for i, start in enumerate(starts)], owner, names
+    if names is None:
+        return starts, "starts", labels_of(starts, 1)
+    return align("starts", starts, owner, names, axis=1), owner, names

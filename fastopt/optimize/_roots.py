@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import as_floats, check_choice, check_count, check_number
 from .._compile.formula import remembered
 from .._compile.objective import Floats, as_arguments
+from .._inputs.bounds import read_ends
 from .._inputs.labels import is_labelled
 from .._kernels.objective import irregular
 from .._kernels.roots import blocks, real
@@ -111,9 +112,7 @@ def _name_points(bracket: Any, x0: Any, x1: Any, method: str | None) -> dict[str
         raise ValueError("a bracket does not go with x1, or with a system")
     given = {"x0": x0, "x1": x1}
     if bracket is not None:
-        if not hasattr(bracket, "__len__") or len(bracket) != 2:
-            raise ValueError("bracket must be a pair (low, high), of numbers or of arrays; transpose an (n, 2) array")
-        given["bracket[0]"], given["bracket[1]"] = bracket
+        given["bracket[0]"], given["bracket[1]"] = read_ends("bracket", bracket)
     return {name: value for name, value in given.items() if value is not None or name.startswith("bracket")}
 
 

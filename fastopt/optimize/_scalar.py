@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._checks import as_floats
 from .._compile.forms import NUMBER
 from .._compile.objective import Floats
+from .._inputs.bounds import read_ends
 from .._inputs.labels import align_together, is_labelled
 from .._kernels.status import BAD_DATA, NOT_FINITE, STALLED
 from .._run.blocks import check_progress, resolve_workers
@@ -52,9 +53,7 @@ def minimize_scalar(
     if x0 is None and are_numbers(bounds, args) and 0.0 <= (width := bounds[1] - bounds[0]) < np.inf:
         low, high, start = np.array([[bounds[0]], [bounds[1]], [min(bounds[0] + _SHARES[0] * width, bounds[1])]], float)
         return _search(fun, Batch(fun, {}, args, 0.0), low, high, start, None, options, jit, workers, progress)
-    if bounds is not None and not (hasattr(bounds, "__len__") and len(bounds) == 2):
-        raise ValueError("bounds must be one pair (low, high), of numbers or of arrays")
-    ends = zip((None, None) if bounds is None else bounds, (-np.inf, np.inf), strict=True)
+    ends = zip((None, None) if bounds is None else read_ends("bounds", bounds), (-np.inf, np.inf), strict=True)
     points = {f"bounds[{i}]": default if end is None else end for i, (end, default) in enumerate(ends)}
     points |= {} if x0 is None else {"x0": x0}
     given = {name: as_floats(name, value) for name, value in align_together(points).items()}

@@ -41,14 +41,21 @@ class Data(NamedTuple):
     curves: Any
 
 
-def read_data(x: Any, y: Any, sigma: Any) -> Data:
-    """The observations keep the order of a labelled x, since a model may depend on it."""
+def read_data(x: Any, y: Any, sigma: Any, count_values: Callable[[], int]) -> Data:
+    """The observations keep the order of a labelled x, since a model may depend on it.
+
+    A table may hold anything that f needs, so its rows are observations only if f gives a value for each.
+    ``count_values`` says how many it gives.
+    """
     if getattr(y, "size", 0) > _MOST_VALUES:
         raise ValueError(f"y has more than {_MOST_VALUES:,} values")
-    axis, curves = -1, None
+    axis, curves, count = -1, None, None
     if is_labelled(y) and y.ndim:
         axis = _axis_of_observations(x, y)
-        y, sigma = _in_order_of(_labels_along(x, y, axis), y, sigma, axis)
+        count = y.shape[axis]
+        if _is_table(x) and any(is_labelled(part) and count not in part.shape for part in _parts(x)):
+            count = count_values()
+        y, sigma = _in_order_of(_labels_along(x, y, axis, count), y, sigma, axis)
         if y.ndim > 1:
             curves = y.isel({y.dims[axis]: 0}, drop=True) if is_xarray(y) else y.take([0], axis=axis).squeeze(axis)
     else:
@@ -56,27 +63,50 @@ def read_data(x: Any, y: Any, sigma: Any) -> Data:
     values = as_floats("y", y)
     if not values.ndim or not values.size:
         raise ValueError(f"y must hold observations along its last axis, but has shape {values.shape}")
-    rows = Rows("y", labels_of(y, axis))
+    rows, count = Rows("y", labels_of(y, axis)), count or values.shape[axis]
 
     def matched(name: str, value: Any) -> Any:
         if curves is not None and _has_axes_of(value, y, axis, may_broadcast=name == "sigma"):
             array = np.broadcast_to(as_floats(name, align_like(name, value, "y", y)), y.shape)
             return np.moveaxis(array, axis, -1)
-        own_axis = _axis_along(value, y, axis)
+        own_axis = _axis_along(value, y, axis, count)
         return value if own_axis is None else rows.align(name, value, own_axis)
 
     if isinstance(x, Mapping):
-        for name, part in x.items():  # f reads these itself, and those of another length are no observations.
-            if is_pandas(part) and len(part) == values.shape[axis] and (own := matched("x", part)) is not part:
-                x = {**x, name: own}
+        columns = {name: part for name, part in x.items() if is_labelled(part) and count in part.shape}
+        found = {name: matched(f"x[{name!r}]", part) for name, part in columns.items()}
+        if any(found[name] is not part for name, part in columns.items()):
+            x = _with_entries(x, found)
     elif isinstance(x, tuple) and _has_parts(x):
-        x = tuple(matched("x", part) for part in x)
+        x = tuple(matched(f"x[{i}]", part) for i, part in enumerate(x))
     elif isinstance(x, list) and any(map(is_labelled, x[:1])) and values.shape[:-1] != (len(x),):
-        x = [matched("x", part) for part in x]  # Several predictors, and not an x for each curve.
+        x = [matched(f"x[{i}]", part) for i, part in enumerate(x)]  # Several predictors, and not an x for each curve.
     else:
         x = matched("x", x)
     values = values if curves is None else np.moveaxis(values, axis, -1)
     return Data(x, values, matched("sigma", sigma), rows.labels, curves)
+
+
+def read_new_sigma(sigma: Any, curves: Any, rows: Any) -> Floats:
+    """The errors of new observations, matched to the ``curves`` of a batch and to the ``rows`` of their x."""
+    if is_xarray(sigma) and is_xarray(curves) and set(sigma.dims) & set(curves.dims):
+        along = {dim: size for dim, size in sigma.sizes.items() if dim not in curves.dims}
+        sigma = align_like("sigma", sigma, "y", curves.expand_dims(along, list(range(-len(along), 0))))
+        if not along:
+            return as_floats("sigma", sigma)[..., None]
+    elif is_labelled(sigma) and sigma.ndim == 2 and curves is not None:
+        sigma = sigma.T if includes(labels_of(sigma, 1), labels_of(curves)) else sigma
+        sigma = align("sigma", sigma, "the curves of y", labels_of(curves))
+    return as_floats("sigma", align("sigma", sigma, "x", rows, -1))
+
+
+def _with_entries(table: Any, entries: dict[Any, Any]) -> Any:
+    """A dataset stays one, since f may read its variables as attributes."""
+    return (type(table) if hasattr(table, "data_vars") else dict)({**table, **entries})
+
+
+def _is_table(x: Any) -> bool:
+    return isinstance(x, Mapping) or hasattr(x, "columns")
 
 
 def _has_parts(x: Any) -> bool:
@@ -117,22 +147,22 @@ def _has_axes_of(value: Any, y: Any, axis: int, *, may_broadcast: bool = False) 
     return np.ndim(value) == y.ndim and (may_broadcast or np.shape(value) == y.shape)
 
 
-def _axis_along(value: Any, y: Any, axis: int) -> int | None:
-    """The axis of a labelled argument that runs along the observations, if one does."""
+def _axis_along(value: Any, y: Any, axis: int, count: int) -> int | None:
+    """The axis of a labelled argument that runs along the observations, if one does. A table has ``count``."""
     if not is_labelled(value) or not value.ndim:
         return None
     if value.ndim == 1:
         return 0
     if is_xarray(value) and is_xarray(y):
         return value.dims.index(y.dims[axis]) if y.dims[axis] in value.dims else None
-    return 0 if is_pandas(value) and len(value) == np.shape(y)[axis] else None
+    return value.shape.index(count) if count in value.shape and (is_pandas(value) or is_pandas(y)) else None
 
 
-def _labels_along(x: Any, y: Any, axis: int) -> Any:
+def _labels_along(x: Any, y: Any, axis: int, count: int) -> Any:
     """Those that x gives to the observations, or None."""
     for part in _parts(x):
-        own_axis = None if y.ndim > 1 and _has_axes_of(part, y, axis) else _axis_along(part, y, axis)
-        if own_axis is not None and not (isinstance(x, Mapping) and part.shape[own_axis] != y.shape[axis]):
+        own_axis = None if y.ndim > 1 and _has_axes_of(part, y, axis) else _axis_along(part, y, axis, count)
+        if own_axis is not None and not (isinstance(x, Mapping) and part.shape[own_axis] != count):
             return labels_of(part, own_axis)
     return None
 
@@ -167,7 +197,7 @@ def _each_in_order_of(x: Any, name: str, value: Any) -> Any:
 def read_predictors(x: Any, shape: tuple[int, ...], f: Any, point: Floats) -> tuple[Predictors, bool]:
     """For curves of the ``shape`` of y. Also says whether f takes a sequence of predictors."""
     n = shape[-1]
-    if isinstance(x, Mapping) or hasattr(x, "columns") or not (hasattr(x, "__len__") or np.isscalar(x)):
+    if _is_table(x) or not (hasattr(x, "__len__") or np.isscalar(x)):
         return as_it_is(x, n, f, point), False
     ragged = isinstance(x, tuple) and _has_parts(x)
     parts: Any = [as_floats("x", part) for part in x] if ragged else as_floats("x", x)
@@ -201,7 +231,7 @@ def as_it_is(x: Any, n: int, f: Any, point: Floats) -> Predictors:
     if gaps.any() and np.shape(values := trial(lambda: as_floats("f", f(x, *point)))) == (n,):
         present = ~(gaps & np.isnan(values))
         if not present.all():
-            shorter = _map_rows(x, n, lambda part, axis: part.take(np.flatnonzero(present), axis=axis))
+            shorter = _map_rows(x, n, lambda part, axis: take(part, np.flatnonzero(present), axis))
             fits = np.shape(trial(f, shorter, *point)) == (present.sum(),)
             return Predictors(np.zeros((1, 0)), 0, n, shorter if fits else x, present)
     return Predictors(np.zeros((1, 0)), 0, n, x)
@@ -213,12 +243,12 @@ def _map_rows(x: Any, n: int, work: Callable[[Any, int], Any]) -> Any:
         return {name: _map_rows(part, n, work) for name, part in x.items()}
     if isinstance(x, tuple):
         return tuple(_map_rows(part, n, work) for part in x)
-    if not (is_pandas(x) or isinstance(x, np.ndarray)) or not x.ndim or not x.size:
+    if not (is_labelled(x) or isinstance(x, np.ndarray)) or not x.ndim or not x.size:
         return x
     if len(x) == n:
         return work(x, 0)
-    if is_pandas(x):
-        return x
+    if is_labelled(x):
+        return work(x, x.shape.index(n)) if n in x.shape else x
     return work(x.ravel(), 0) if x.size == n else work(x.reshape(len(x), n), 1) if x.size == len(x) * n else x
 
 

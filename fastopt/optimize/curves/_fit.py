@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from ..._checks import check_choice, check_count, check_finite, check_number
 from ..._compile.objective import Floats
-from ..._inputs.labels import is_pandas
 from ..._kernels.curves.fit import COST, EVALUATIONS, OBSERVED
 from ..._kernels.status import BAD_DATA
 from ..._report import succeeded, warn, warn_of_failures
@@ -83,7 +83,7 @@ def curve_fit(
     >>> round(fit.params["b"], 6), fit.n
     (2.0, 3)
     """
-    x, data, sigma, row_labels, curves = _data.read_data(x, y, sigma)
+    x, data, sigma, row_labels, curves = _data.read_data(x, y, sigma, partial(_inputs.count_values, f, x, p0))
     names, start = _inputs.read_start(f, p0, curves)
     lower, upper = _inputs.read_box(bounds, names, start)
     shape, size = data.shape[:-1], len(names)
@@ -122,7 +122,7 @@ def curve_fit(
         None if shape else rows[0],
         weights[0] if sigma is not None and not shape else None,
         row_labels,
-        None if curves is None else curves.index if is_pandas(curves) else curves.to_series().index,
+        None if curves is None else curves.copy(),
     )
     if shape:
         warn_of_failures(fits.status, "fits")

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..._checks import as_floats, check_count
 from ..._compile.objective import Floats
-from ..._inputs.bounds import read_bounds
+from ..._inputs.bounds import are_labelled_ends, read_bounds
 from ..._inputs.labels import align, align_like, as_mapping, is_labelled, is_pandas, labels_of
+from .._batches import trial
 from .._multistart import sobol_points
 
 MAX_PARAMETERS = 500
@@ -44,7 +45,7 @@ def read_start(f: Callable[..., Any], p0: Any, curves: Any) -> tuple[tuple[str, 
     if not callable(f):
         raise TypeError(f"f must be callable, not {type(f).__name__}")
     names, needed, rest = _signature(f)
-    if (named := _by_name(p0, names)) is not None:
+    if (named := as_mapping("p0", p0) if rest and np.ndim(p0) < 2 else _by_name(p0, names)) is not None:
         names += tuple(f"{rest}{j}" for j in range(len(named) - len(names)) if rest)
         if set(named) != set(names[: len(named)]):
             raise ValueError(f"p0 names {', '.join(map(str, named))}, but f's parameters are {', '.join(names)}")
@@ -53,6 +54,8 @@ def read_start(f: Callable[..., Any], p0: Any, curves: Any) -> tuple[tuple[str, 
         p0 = np.stack(np.broadcast_arrays(*columns, np.empty(shape))[:-1], axis=-1)
     elif is_pandas(p0) and p0.ndim == 2:
         p0 = align("p0", p0, "the curves of y", labels_of(curves))
+    elif isinstance(p0, list | tuple) and any(isinstance(each, Mapping) or is_labelled(each) for each in p0[:1]):
+        p0 = [_in_order("p0", each, names) for each in p0]
     if p0 is None and (rest or not names):
         raise ValueError("p0 is needed, because f does not name its parameters after x")
     start = None if p0 is None else np.atleast_1d(as_floats("p0", p0))
@@ -64,10 +67,16 @@ def read_start(f: Callable[..., Any], p0: Any, curves: Any) -> tuple[tuple[str, 
     return (*names[:size], *(f"{rest}{j}" for j in range(size - len(names)))), start
 
 
+def count_values(f: Callable[..., Any], x: Any, p0: Any) -> int:
+    """How many values ``f`` returns for ``x`` as it was given."""
+    names, start = read_start(f, p0, None)
+    return np.size(trial(f, x, *(np.ones(len(names)) if start is None else start.reshape(-1, len(names))[0])))
+
+
 def _by_name(p0: Any, names: tuple[str, ...]) -> Mapping[Any, Any] | None:
     """None if it goes by position. A table may have other columns too, as that of an earlier batch has."""
     if not is_labelled(p0) or p0.ndim < 2:
-        return as_mapping("p0", p0)
+        return as_mapping("p0", p0, names)
     for axis in reversed(range(p0.ndim)):
         labels = labels_of(p0, axis)
         if found := [name for name in names if labels is not None and name in labels]:
@@ -78,14 +87,14 @@ def _by_name(p0: Any, names: tuple[str, ...]) -> Mapping[Any, Any] | None:
 
 def _in_order(argument: str, start: Any, names: tuple[str, ...]) -> Any:
     """One start, which may be by name."""
-    named = as_mapping(argument, start)
+    named = as_mapping(argument, start, names)
     if named is not None and set(named) != set(names):
         raise ValueError(f"{argument} names {', '.join(map(str, named))}, but f's parameters are {', '.join(names)}")
     return start if named is None else [named[name] for name in names]
 
 
 def read_box(bounds: Any, names: tuple[str, ...], start: Floats | None) -> tuple[Floats, Floats]:
-    if isinstance(bounds, tuple | list) and len(bounds) == 2:
+    if isinstance(bounds, tuple | list) and len(bounds) == 2 and not are_labelled_ends(bounds, names):
         if not any(map(np.ndim, bounds)):
             bounds = [bounds] * len(names)
         elif len(names) != 2 or (isinstance(bounds, tuple) and not all(isinstance(each, tuple) for each in bounds)):

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from ..._checks import as_floats, check_choice, check_number
 from ..._compile.objective import Floats
-from ..._inputs.labels import align, align_together, labels_of
+from ..._inputs.labels import align, align_together, includes, is_xarray, labels_of
 from ..._kernels.curves.fit import DEGREES, EVALUATIONS, OBSERVED, RSS, VARIANCE
 from ..._kernels.status import BAD_DATA, Status
 from ..._report import Band, Tabular, count_statuses, describe_counts, frozen, succeeded
 from .._batches import trial
-from ._data import as_it_is
+from ._data import as_it_is, read_new_sigma
 from ._model import Fits, Model, Predictors
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class CurveFit(Tabular):
     _y: Floats | None
     _weights: Floats | None
     _row_labels: Any
-    _curve_labels: Any
+    _curves: Any
 
     def __post_init__(self) -> None:
         self._fits.points[self._fits.status == BAD_DATA] = np.nan
@@ -129,8 +129,9 @@ class CurveFit(Tabular):
                 raise ValueError("the fit has sigma, so a prediction band needs the sigma of the new observations")
             with np.errstate(divide="ignore"):
                 known = 1.0 if self._weights is None else 1.0 / self._weights
-            sigma = align("sigma", sigma, "x", self._row_labels if x is None else labels_of(x), -1)
-            errors = np.broadcast_to(known if sigma is None else as_floats("sigma", sigma), self._shape + shape)
+            rows = self._row_labels if x is None else labels_of(x[0] if isinstance(x, tuple) else x)
+            errors = known if sigma is None else read_new_sigma(sigma, self._curves, rows)
+            errors = np.broadcast_to(errors, self._shape + shape)
             noise = 1.0 if self._absolute_sigma else summary[:, VARIANCE, None]
             variances += noise * errors.reshape(values.shape) ** 2
         reach = self._quantiles(level)[:, None] * np.sqrt(variances)
@@ -182,7 +183,8 @@ class CurveFit(Tabular):
         columns = self.params | {f"se.{name}": se for name, se in self.se.items()}
         extras = {"rss": self.rss, "n": self.n, "status": self.status}
         columns |= {f"fit.{name}" if name in columns else name: values for name, values in extras.items()}
-        return pandas.DataFrame({name: values.ravel() for name, values in columns.items()}, index=self._curve_labels)
+        index = labels_of(self._curves.to_series() if is_xarray(self._curves) else self._curves)
+        return pandas.DataFrame({name: values.ravel() for name, values in columns.items()}, index=index)
 
     def _report(self) -> Any:
         if self._shape:
@@ -246,6 +248,8 @@ class CurveFit(Tabular):
         if not count:
             x = as_floats("x", x) if isinstance(self._x.given, np.ndarray) else x
             x = tuple(as_floats("x", part) for part in x) if type(self._x.given) is tuple else x
+            if includes(labels_of(x, 1), columns := labels_of(self._x.given, 1)):
+                x = align("x", x, "the fitted x", columns, axis=1)  # f may read the columns by position.
             n = np.size(trial(model.function, x, *self._fits.points[0]))
             return as_it_is(x, n, model.function, self._fits.points[0]), (n,)
         if model.stacked and not (hasattr(x, "__len__") and len(x) == count):
