@@ -114,3 +114,25 @@ def assert_is_maximum(fit, loglik, smooth=True):
         assert min(ahead, behind) > -1e-8
         if smooth:
             assert (ahead, behind) == pytest.approx((5e-5, 5e-5), rel=0.02)
+
+
+def censoring_designs(x, seed):
+    """The data and options of ``fit`` for each way of observing lifetimes that are mostly below 6."""
+    rng = np.random.default_rng(seed)
+    times, entry, shift = (rng.uniform(0, top, len(x)) for top in (7, 2, 1))
+    entered, seen, visit = x > entry, x > 0.5, np.floor(x - shift) + shift
+    exit_time, last_visit = (entry + times)[entered], np.ceil(times)
+    return {
+        "fixed time": (np.minimum(x, 2.5), {"censored": x > 2.5}),
+        "random times": (np.minimum(x, times), {"censored": x > times}),
+        "detection limit": (np.maximum(x, 2), {"left_censored": x < 2}),
+        "classes": (np.minimum(x // 2 * 2, 6), {"interval_end": np.where(x > 6, np.inf, x // 2 * 2 + 2)}),
+        "life table": (np.minimum(x // 1, last_visit), {"interval_end": np.where(x > last_visit, np.inf, x // 1 + 1)}),
+        "own visits": (np.maximum(visit, 0), {"interval_end": visit + 1}),
+        "one inspection": (times, {"censored": x > times, "left_censored": x <= times}),
+        "delayed entry": (
+            np.minimum(x[entered], exit_time),
+            {"censored": x[entered] > exit_time, "truncation": (entry[entered], None)},
+        ),
+        "truncated limit": (np.maximum(x[seen], 1.5), {"left_censored": x[seen] < 1.5, "truncation": (0.5, None)}),
+    }

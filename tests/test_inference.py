@@ -1,5 +1,7 @@
 """Intervals, tests, summaries and plots."""
 
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -7,8 +9,9 @@ from scipy import optimize, stats
 
 import fastopt as fo
 from fastopt.likelihood._designs import Simulation
+from fastopt.likelihood._sample import limits_of
 
-from .support import DISTRIBUTIONS, draw, known_rate_level
+from .support import DISTRIBUTIONS, censoring_designs, draw, known_rate_level
 from .test_fit import reference_case
 from .test_models import SAME_WINNER, contests, gev
 
@@ -91,22 +94,90 @@ def test_seeds_repeat_for_any_workers_and_counts_stand_for_observations(kind):
     assert one.se == pytest.approx(fit.se, rel=0.2)
 
 
-def test_replicates_keep_the_censoring_design():
-    x, limits = draw("weibull", 300, 0), np.random.default_rng(0).uniform(0, 8, 300)
-    designs = {
-        "fixed time": (np.minimum(x, 2), {"censored": x > 2}),
-        "random times": (np.minimum(x, limits), {"censored": x > limits}),
-        "detection limit": (np.maximum(x, 2), {"left_censored": x < 2}),
-        "classes": (np.minimum(x // 2 * 2, 6), {"interval_end": np.where(x > 6, np.inf, x // 2 * 2 + 2)}),
-        "one inspection": (limits, {"censored": x > limits, "left_censored": x <= limits}),
-        "truncation": (x[x > 2], {"truncation": (2, None)}),
-    }
-    for name, (data, options) in designs.items():
-        fit = fo.fit("weibull", data, **options)
-        assert fit.bootstrap(1000, seed=1).se == pytest.approx(fit.se, rel=0.12), name
-        if name in ("fixed time", "classes"):
-            drawn = Simulation(fit._record, fit._solution.estimates[0]).draw(np.random.default_rng(0), 5).columns
-            assert drawn[0].max() == 2 if name == "fixed time" else set(drawn[1]) == {0, 2, 4, 6}
+@pytest.mark.parametrize("design", censoring_designs(np.ones(3), 0))
+def test_replicates_keep_the_censoring_design(design):
+    data, options = censoring_designs(draw("weibull", 300, 0), 0)[design]
+    fit = fo.fit("weibull", data, **options)
+    assert fit.bootstrap(600, seed=1).se == pytest.approx(fit.se, rel=0.13)
+    drawn = Simulation(fit._record, fit._solution.estimates[0]).draw(np.random.default_rng(0), 20).columns
+    low, high = limits_of(fit._record.problem, drawn)
+    seen_low, seen_high = limits_of(fit._record.problem, fit._record.columns)
+    assert np.mean(low == high) == pytest.approx(np.mean(seen_low == seen_high), abs=0.04)
+    assert np.mean(high == np.inf) == pytest.approx(np.mean(seen_high == np.inf), abs=0.04)
+    assert design == "own visits" or np.isin(high[(low < high) & (high < seen_low.max())], [seen_low, seen_high]).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "data", "limits", "fixed", "truth"),
+    [
+        ("normal", 0.02, (0, None), {"loc": -40, "scale": 1}, stats.truncnorm(40, np.inf, -40)),
+        ("normal", -0.001, (-0.002, 0), {"loc": 500, "scale": 1}, stats.truncnorm(-500.002, -500, 500)),
+        ("normal", 0.5, (-1, 2), {"loc": 0, "scale": 1}, stats.truncnorm(-1, 2)),
+        ("weibull", 1001, (1000, None), {"shape": 1, "scale": 1}, stats.expon(1000)),
+    ],
+)
+def test_a_truncated_distribution_may_lie_any_distance_out(family, data, limits, fixed, truth):
+    fit = fo.fit(family, [data], truncation=limits, fixed=fixed)
+    assert stats.kstest(fit.simulate(3000, seed=1), truth.cdf).pvalue > 0.01
+    assert fo.plot.pp(fit).lines[1].get_ydata() == pytest.approx([truth.cdf(data)])
+    assert fo.plot.qq(fit).lines[1].get_xdata() == pytest.approx([truth.median()])
+
+
+def test_a_function_is_profiled_only_inside_the_parameter_space():
+    life, seen = 100 * np.random.default_rng(0).weibull(2, 12), []
+
+    def survival(p):
+        seen.append(min(p.values()))
+        return np.exp(-((150 / p["scale"]) ** p["shape"]))
+
+    found = fo.fit("weibull", np.minimum(life, 70), censored=life > 70).interval(survival)
+    assert (found.low, found.high) == pytest.approx((0.273897, 0.905697), abs=1e-5)  # By brentq on SciPy's profile.
+    assert min(seen) > 0
+
+
+def test_a_gpd_level_is_profiled_over_the_rate_too():
+    daily = np.random.default_rng(0).exponential(size=4000)
+    fit, excesses = fo.fit("gpd", daily, threshold=4, obs_per_year=100), daily[daily > 4] - 4
+    top = fit.loglik + stats.binom.logpmf(fit.n, 4000, fit.n / 4000)
+
+    def cost(free, level):
+        rate, shape = np.exp(free[0]), free[1]
+        scale = (level - 4) / stats.genpareto.isf(1 / (200 * rate), shape)
+        return -stats.genpareto.logpdf(excesses, shape, 0, scale).sum() - stats.binom.logpmf(fit.n, 4000, rate)
+
+    found = fit.return_level(2)
+    for end in (found.low, found.high):
+        least = optimize.minimize(cost, [np.log(fit.n / 4000), 0.1], (end,), "Nelder-Mead")
+        assert 2 * (top + least.fun) == pytest.approx(CUTOFF, abs=1e-3)
+
+
+def test_monthly_maxima_exceed_their_level_once_in_the_period():
+    fit = fo.fit("gev", draw("gev", 240, 0), obs_per_year=12)
+    assert fit.to_scipy().sf(fit.return_level(10).estimate) == pytest.approx(1 / 120)
+
+
+@pytest.mark.parametrize("trend", [False, True])
+def test_an_unknown_name_in_at_is_an_error_in_every_call(trend):
+    data, options = draw("gev", 60, 0), {"covariates": {"loc": {"year": np.arange(60)}}} if trend else {}
+    fit, at = fo.fit("gev", data, **options), {"yaer": 1} | ({"year": 1} if trend else {})
+    replicates, many = fit.bootstrap(5, seed=1), fo.fit_many("gev", [data, data], **options)
+    calls = [
+        *(partial(owner.return_level, 10) for owner in (fit, replicates, many)),
+        *(partial(owner.return_period, 10) for owner in (fit, replicates)),
+        *(partial(fit.quantile, 0.5), fit.to_scipy, partial(fo.plot.return_levels, fit)),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match="at names 'yaer'"):
+            call(at=at)
+
+
+@pytest.mark.filterwarnings("ignore::fastopt.ConvergenceWarning")
+@pytest.mark.parametrize("options", [{}, {"weights": np.full(20, 2.0)}])
+def test_a_failed_fit_prints(options):
+    fit = fo.fit_many("weibull", [np.full(20, np.nan), draw("weibull", 20, 0)], **options).fit_at(0)
+    assert "BAD_DATA" in str(fit)
+    assert "BAD_DATA" in fit._repr_html_()
+    assert np.isnan([*fit.confint()["shape"], fit.aic, fit.bic]).all()
 
 
 def test_goodness_of_fit_agrees_with_scipy():

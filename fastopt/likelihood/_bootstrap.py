@@ -15,16 +15,16 @@ from .._report import frozen, warn, warn_of_failures
 from .._run.blocks import resolve_workers
 from .._run.cluster import Block, write_into
 from .._run.place import Place
-from ._process import EXPOSURE
+from ._jackknife import Jackknife, run_jackknife
 from ._quantities import Interval, Quantity, ReturnLevel, ReturnPeriod, log_periods, read_quantity, return_levels
 from ._record import Record
-from ._replicates import Run, Work, fit_from, in_blocks, refit
-from ._sample import Floats, Samples, column_of, counts_of, spoil_one_sided
-from ._solve import Solutions, Solver
+from ._replicates import Run, refit
+from ._sample import Floats
+from ._solve import Solutions
+from ._twins import Twins
 
 METHODS = "percentile", "basic", "studentised", "studentized", "bca"
 _CHUNK = 1 << 16  # Replicates handled at a time, which bounds the temporary arrays.
-_JACKKNIFE_GROUPS = 1000
 
 
 def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> Bootstrap:
@@ -33,11 +33,12 @@ def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> B
     def digest(tasks: range, block: Solutions) -> Block:
         return *np.ascontiguousarray(block.estimates.T), block.status
 
-    refit(record, original.estimates[0], kind, run, digest, write_into(*estimates, status), in_full=False)
+    twins, keep = Twins.of(record, original), write_into(*estimates, status)
+    refit(record, original.estimates[0], kind, run, digest, keep, twins.relabel, in_full=False)
     frozen(estimates, status)
     warn_of_failures(status, "replicates")
     here = Place(run.place.workers if run.place.is_local else resolve_workers(None))
-    return Bootstrap(record, original, run._replace(place=here), estimates, status, kind)
+    return Bootstrap(record, original, run._replace(place=here), twins, estimates, status, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +48,7 @@ class Bootstrap(ReplicateTable):
     _record: Record
     _original: Solutions
     _run: Run
+    _twins: Twins
     _estimates: Floats
     status: NDArray[np.int8]
     kind: str
@@ -158,51 +160,23 @@ class Bootstrap(ReplicateTable):
                 ]
 
         truth = self._original.estimates[0]
-        refit(self._record, truth, self.kind, self._run, digest, write_into(*pivots), in_full=True)
+        refit(self._record, truth, self.kind, self._run, digest, write_into(*pivots), self._twins.relabel, in_full=True)
         return pivots
 
     def _corrected(self, quantity: Quantity, estimate: float, values: Floats, tails: list[float]) -> list[float]:
         """The levels of Efron's (1987) BCa interval, with the acceleration from the jackknife."""
-        normal, (left_out, counts) = NormalDist(), self._jackknife
+        normal = NormalDist()
         share = (np.count_nonzero(values < estimate) + np.count_nonzero(values <= estimate) + 1.0) / (
             2 * len(values) + 2
         )
-        influence = quantity.of(left_out, self._record.rate)
-        counts, influence = counts[np.isfinite(influence)], influence[np.isfinite(influence)]
-        acceleration, bias = 0.0, normal.inv_cdf(share)
-        if len(influence) and np.ptp(influence):
-            influence = (np.average(influence, weights=counts) - influence) / np.ptp(influence)
-            acceleration = counts @ influence**3 / (6.0 * (counts @ influence**2) ** 1.5)
+        changes = estimate - quantity.of(self._jackknife.estimates, self._record.rate)
+        acceleration, bias = self._jackknife.acceleration(changes), normal.inv_cdf(share)
         shifted = [bias + normal.inv_cdf(tail) for tail in tails]
         return [normal.cdf(bias + z / max(1.0 - acceleration * z, 1e-9)) for z in shifted]
 
     @cached_property
-    def _jackknife(self) -> tuple[Floats, Floats]:
-        """Estimates with one observation, or one of many groups, left out; and how many observations give each."""
-        problem, columns, n = self._record.problem, self._record.columns, self._record.observed
-        count, weights = min(n, _JACKKNIFE_GROUPS), counts_of(problem, columns)
-        # Groups are runs where the order matters, and random otherwise, since the data may be sorted.
-        order = np.arange(n) if problem.family.whole_sample or count == n else np.random.default_rng(0).permutation(n)
-        groups, estimates = order * count // n, np.empty((problem.size, count))
-        if problem.structure.process:  # Only points are left out.
-            groups, own = np.full(columns.shape[1], -1), groups
-            groups[columns[EXPOSURE] == 0.0] = own
-        counted = weights is not None and count == n
-
-        def job(tasks: range, _: None, solver: Solver) -> Block:
-            out = groups == np.array(tasks)[:, None]
-            kept = weights - out if counted else ~out
-            chosen = columns.take(kept.nonzero()[1], axis=1)
-            if counted:
-                column_of(problem, chosen, "weights")[:] = kept[kept > 0]
-            samples = spoil_one_sided(problem, Samples(chosen, np.r_[0, np.count_nonzero(kept, axis=1).cumsum()]))
-            block = fit_from(solver, samples, self._original.estimates, in_full=False, polish=1)
-            return list(block.estimates.T)
-
-        in_blocks(
-            Work([problem], job, write_into(*estimates)), self._run._replace(count=count), columns.shape[1], "fits"
-        )
-        return estimates, weights if counted else np.ones(count)
+    def _jackknife(self) -> Jackknife:
+        return run_jackknife(self._record, self._original, self._run, self._twins)
 
 
 def _quantiles(values: Floats, levels: list[float]) -> Floats:

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._report import Tabular, frozen, warn
 from .._run.cluster import Block, write_into
 from .._run.resume import distributed
-from ._designs import source_of, truncation_limits, with_counts_repeated
-from ._process import EXPOSURE, point_residuals
+from ._counts import weights_of
+from ._designs import source_of
+from ._process import EXPOSURE
 from ._record import Record
 from ._replicates import Run, Work, fit_from, on_draws
+from ._residuals import anderson_darling, residuals_of
 from ._result import Fit
 from ._sample import Floats, Samples, limits_of
 from ._solve import Solver
@@ -69,15 +72,28 @@ def _check_fits(fits: Mapping[str, Any]) -> None:
             raise TypeError(f"{name} must be a result of fit(), not {type(fit).__name__}")
     (first, one), *others = fits.items()
     for name, other in others:
-        if not all(map(np.array_equal, *map(_observations, (one._record, other._record)), strict=False)):
+        if not _have_same_data(one._record, other._record):
             raise ValueError(f"{first} and {name} are fits to different data, so their likelihoods cannot be compared")
 
 
-def _observations(record: Record) -> list[Any]:
+def _have_same_data(one: Record, other: Record) -> bool:
+    """In any order, and whether as repeated rows or as weights."""
+    return all(
+        np.array_equal(values, other_values) and np.allclose(totals, other_totals, rtol=1e-7, atol=0.0)
+        for (values, totals), (other_values, other_totals) in zip(_tallies(one), _tallies(other), strict=False)
+    )
+
+
+def _tallies(record: Record) -> list[tuple[Floats, Any]]:
+    """The distinct values at each end of the observations, with their weights; or the points, with the exposure."""
     if record.problem.structure.process:
         exposures = record.columns[EXPOSURE]
-        return [np.float32(exposures.sum()), np.sort(record.columns[:EXPOSURE, exposures == 0.0])]
-    return [record.total_weight, *np.sort(limits_of(record.problem, record.columns), axis=1)]
+        return [(np.sort(record.columns[:EXPOSURE, exposures == 0.0]), exposures.sum())]
+    weights, tallies = weights_of(record.problem, record.columns), []
+    for ends in limits_of(record.problem, record.columns):
+        values, which = np.unique(ends, return_inverse=True)
+        tallies.append((values, np.bincount(which, weights)))
+    return tallies
 
 
 @distributed
@@ -93,8 +109,35 @@ def lr_test(
 ) -> BootstrapTest:
     """A likelihood-ratio test of ``null`` against the wider ``full``, by parametric bootstrap.
 
-    Each replicate is simulated from ``null``, and gets a full search under both models. The options are those of
-    ``Fit.bootstrap``, without ``device``.
+    Each replicate is simulated from ``null``, and gets a full search under both models. The test therefore holds on a
+    boundary, and for parameters that ``null`` does not identify.
+
+    Parameters
+    ----------
+    null, full : Fit
+        Fits to the same rows, with the same censoring, truncation and weights.
+    replicates : int
+        How many samples to simulate. Each has as many observations as the weights add up to.
+    seed : int, optional
+        The same seed gives the same p-value for any ``workers``.
+    workers : int, optional
+        Threads; by default, every CPU that the process may use.
+    progress : bool, optional
+        Whether to show a bar; by default, after two seconds on a terminal or in a notebook.
+    executor : optional
+        A Dask client or a ``concurrent.futures.Executor``, whose workers then fit the replicates.
+
+    Returns
+    -------
+    BootstrapTest
+        ``statistic``, ``pvalue``, ``pvalue_se``, ``statistics`` and ``n_failed``.
+
+    Examples
+    --------
+    >>> counts, weights = [0, 1, 2, 9], [60, 20, 10, 10]
+    >>> null, full = (fit(name, counts, weights=weights) for name in ("poisson", "negative_binomial"))
+    >>> lr_test(null, full, 199, seed=1).pvalue
+    0.005
     """
     run = Run.read(replicates, seed, workers, progress, executor)
     _check_fits({"null": null, "full": full})
@@ -103,21 +146,20 @@ def lr_test(
     inner, outer = null._record.problem, full._record.problem
     shared = len(inner.family.columns) + len(inner.structure.extras)
     alike = len(inner.family.columns) == len(outer.family.columns) and inner.structure[2:] == outer.structure[2:]
-    record = _on_rows_of(null._record, full._record) if alike and inner.structure.process else null._record
-    if not (alike and np.array_equal(record.columns[:shared], full._record.columns[:shared])):
+    rows, full_rows = null._record.columns[:shared], full._record.columns[:shared]
+    if not (alike and (inner.structure.process or np.array_equal(rows, full_rows))):
         raise ValueError(
             "null and full must have the same data columns, censoring, truncation and weights, in one order"
         )
     statistic = 2.0 * (full.loglik - null.loglik)
     if statistic < -_TIE * (1.0 + 1e-6 * abs(full.loglik)):
         raise ValueError("null fits better than full, so it is not a special case of it: are they the wrong way round?")
-    source, statistics = source_of(record, null._solution.estimates[0]), np.empty(run.count)
-    covariates = with_counts_repeated(outer, full._record.columns)[shared:]
+    source = source_of(_carrying(null._record, full._record, shared), null._solution.estimates[0])
+    statistics = np.empty(run.count)
     width, starts = len(null._record.columns), (null._solution.estimates, full._solution.estimates)
 
     def job(tasks: range, samples: Samples, rng: Any, *solvers: Solver) -> Block:
-        varying = samples.columns[width:] if inner.structure.process else np.tile(covariates, len(tasks))
-        wider = samples._replace(columns=np.concatenate([samples.columns[:shared], varying]))
+        wider = samples._replace(columns=np.concatenate([samples.columns[:shared], samples.columns[width:]]))
         samples = samples._replace(columns=samples.columns[:width])
         low, high = (
             fit_from(solver, own, start, in_full=False).supremum
@@ -131,9 +173,11 @@ def lr_test(
     return _conclude("Likelihood-ratio", max(statistic, 0.0), statistics, run)
 
 
-def _on_rows_of(null: Record, full: Record) -> Record:
-    """A point process on the finer stretches of a wider one, with that one's covariates carried after its own."""
-    shared = 1 + len(full.problem.structure.extras)
+def _carrying(null: Record, full: Record, shared: int) -> Record:
+    """The null's record with the wider model's covariates after its own. Their first ``shared`` columns are alike."""
+    if not null.problem.structure.process:
+        return null._replace(columns=np.concatenate([null.columns, full.columns[shared:]]))
+    # The wider model has finer stretches, and the null's covariates are read off those.
     own, wider = ([name for name in each.problem.names if "." in name] for each in (null, full))
     for name in set(own) - set(wider):
         raise ValueError(f"null has the slope {name!r}, which full lacks")
@@ -141,37 +185,14 @@ def _on_rows_of(null: Record, full: Record) -> Record:
     return null._replace(columns=full.columns[rows])
 
 
-def uniform_residuals(record: Record, columns: Floats, coefficients: Any, rng: np.random.Generator) -> Floats:
-    """The fitted distribution function at each observation, which is uniform if the model is right.
-
-    A censored or discrete value gets a random point of its range (Dunn and Smyth, 1996).
-    """
-    problem, family = record.problem, record.problem.family
-    if problem.structure.process:
-        return point_residuals(problem, columns, coefficients)
-    values = record.family_values(columns, coefficients)
-    if family.model is not None:
-        if "cdf" not in family.model.additions:
-            raise ValueError(f"this needs the distribution function: register it with @{family.name}.cdf")
-        return np.asarray(family.model.additions["cdf"](columns[0], *values), float)
-    tail, (low, high) = "cdf", limits_of(problem, columns)
-    if problem.structure.truncation:
-        limits = truncation_limits(problem, columns)
-        tail = "sf" if np.mean(family.in_distribution("cdf", limits[0], values)) > 0.5 else tail
-    uniform = family.in_distribution(tail, high, values)
-    if problem.structure.censoring or family.support.discrete:
-        before = family.in_distribution(tail, low - family.support.discrete, values)
-        uniform += rng.random(uniform.shape) * (before - uniform)
-    if problem.structure.truncation:
-        first, last = (family.in_distribution(tail, limit, values) for limit in limits)
-        uniform = (uniform - first) / (last - first)
-    return uniform
-
-
-def _anderson_darling(uniform: Floats) -> Floats:
-    uniform, n = np.sort(np.clip(uniform, 2.0**-53, 1.0 - 2.0**-53)), uniform.shape[-1]
-    odd = np.arange(1, 2 * n, 2)
-    return -n - (np.log(uniform) * odd + np.log1p(-uniform) * odd[::-1]).sum(axis=-1) / n
+def _side_by_side(samples: Samples) -> tuple[Floats, NDArray[np.bool_]]:
+    """An array by column, sample and row, and which rows are real. A shorter sample is filled up with its first row."""
+    sizes = np.diff(samples.offsets)
+    places = np.arange(sizes.max())
+    is_own = places < sizes[:, None]
+    if is_own.all():
+        return samples.columns.reshape(len(samples.columns), len(sizes), -1), is_own
+    return samples.columns.take(samples.offsets[:-1, None] + places * is_own, axis=1), is_own
 
 
 @distributed
@@ -184,28 +205,51 @@ def goodness_of_fit(
     progress: bool | None = None,
     executor: Any = None,
 ) -> BootstrapTest:
-    """The Anderson-Darling test, with a p-value that allows for the estimation by refitting every replicate."""
+    """The Anderson-Darling test of a fit, with a p-value that allows for the estimation by refitting every replicate.
+
+    The statistic measures how far the fitted distribution function at the data is from uniform. A censored or discrete
+    value is spread evenly over the probabilities that it could have had, so the statistic is not random.
+
+    Parameters
+    ----------
+    fit : Fit
+        With any covariates, censoring, truncation and weights. Your own model needs a ``simulator`` and a ``cdf``.
+    replicates : int
+        How many samples to simulate from the fit, with its design.
+    seed : int, optional
+        The same seed gives the same p-value for any ``workers``.
+    workers : int, optional
+        Threads; by default, every CPU that the process may use.
+    progress : bool, optional
+        Whether to show a bar; by default, after two seconds on a terminal or in a notebook.
+    executor : optional
+        A Dask client or a ``concurrent.futures.Executor``, whose workers then fit the replicates.
+
+    Returns
+    -------
+    BootstrapTest
+        ``statistic``, ``pvalue``, ``pvalue_se``, ``statistics`` and ``n_failed``.
+
+    Examples
+    --------
+    >>> counts = fit("poisson", [0, 1, 2, 9], weights=[60, 20, 10, 10])
+    >>> goodness_of_fit(counts, 199, seed=1).pvalue
+    0.005
+    """
     run = Run.read(replicates, seed, workers, progress, executor)
     _check_fits({"fit": fit})
     fit._need_estimates()
     record, estimates = fit._record, fit._solution.estimates
-    columns = with_counts_repeated(record.problem, record.columns)
-    observed = _anderson_darling(uniform_residuals(record, columns, estimates[0], np.random.default_rng([run.seed, 4])))
+    observed = anderson_darling(residuals_of(record, record.columns, estimates[0]))
     statistics = np.empty(run.count)
 
     def job(tasks: range, samples: Samples, rng: Any, solver: Solver) -> Block:
         refits = fit_from(solver, samples, estimates, in_full=False).estimates
-        if record.problem.structure.process:  # The replicates differ in length.
-            pairs = zip(np.split(samples.columns, samples.offsets[1:-1], 1), refits, strict=True)
-            found = [
-                _anderson_darling(uniform_residuals(record, own, refit, rng)) if np.isfinite(refit).all() else np.nan
-                for own, refit in pairs
-            ]
-            return [np.array(found)]
-        columns = samples.columns.reshape(len(samples.columns), len(tasks), -1)
+        columns, is_own = _side_by_side(samples)
         with np.errstate(all="ignore"):
-            uniform = uniform_residuals(record, columns, refits.T[:, :, None], rng)
-        return [_anderson_darling(uniform)]
+            residuals = residuals_of(record, columns, refits.T[:, :, None])
+            found = anderson_darling(residuals._replace(weights=residuals.weights * is_own))
+        return [np.where(np.isnan(refits).any(axis=1), np.nan, found)]
 
     work = Work([record.problem], job, write_into(statistics), ["statistics"])
     on_draws(work, source_of(record, estimates[0]), run)
@@ -239,7 +283,25 @@ class Comparison(Tabular):
 
 
 def compare(*fits: Any) -> Comparison:
-    """Rank fits to the same data by AIC and BIC. Give the fits, a list of them, or a mapping from names to them."""
+    """Rank fits to the same data by AIC and BIC.
+
+    Parameters
+    ----------
+    *fits : Fit
+        The fits, a list of them, or a mapping from names to them. Their rows may be in any order, and repeated in one
+        where another has weights.
+
+    Returns
+    -------
+    Comparison
+        A table, with ``fits`` in order of AIC and the ``best`` of them.
+
+    Examples
+    --------
+    >>> hours = [9.1, 10.4, 11.0, 9.8, 10.1]
+    >>> compare(fit("exponential", hours), fit("normal", hours)).best.family
+    'normal'
+    """
     given = fits[0] if len(fits) == 1 and not isinstance(fits[0], Fit) else fits
     if not isinstance(given, Mapping):
         families = [getattr(fit, "family", "each fit") for fit in given]

@@ -36,10 +36,11 @@ def yearly_rate(level: Floats, loc: Floats, scale: Floats, shape: Floats) -> Flo
 
 
 def point_residuals(problem: Problem, columns: Floats, coefficients: Floats) -> Floats:
-    """Uniform if the model is right."""
-    points = columns[:, columns[EXPOSURE] == 0.0]
-    values = natural_values(problem.predictors, points, coefficients)
-    return 1.0 - yearly_rate(points[VALUE], *values) / yearly_rate(points[THRESHOLD], *values)
+    """Uniform at the points if the model is right, and zero for the stretches."""
+    values = natural_values(problem.predictors, columns, coefficients)
+    with np.errstate(all="ignore"):
+        beyond = yearly_rate(columns[VALUE], *values) / yearly_rate(columns[THRESHOLD], *values)
+    return np.where(columns[EXPOSURE] == 0.0, 1.0 - beyond, 0.0)
 
 
 class PointDraws:

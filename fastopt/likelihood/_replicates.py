@@ -122,15 +122,16 @@ def refit(
     run: Run,
     digest: Callable[[range, Solutions], Block],
     keep: Keep,
+    relabel: Callable[[Solver, Samples, Solutions], Solutions],
     *,
     in_full: bool,
 ) -> None:
-    """Fit bootstrap replicates, and hand what ``digest`` makes of each block of them to ``keep``."""
+    """Fit bootstrap replicates, ``relabel`` them, and hand what ``digest`` makes of each block of them to ``keep``."""
     problem, truth = record.problem, coefficients[None]
     source = source_of(record, None if kind == "resample" else coefficients)
 
     def from_samples(tasks: range, samples: Samples, rng: Any, solver: Solver) -> Block:
-        return digest(tasks, fit_from(solver, samples, truth, in_full=in_full))
+        return digest(tasks, relabel(solver, samples, fit_from(solver, samples, truth, in_full=in_full)))
 
     work = Work([problem], from_samples, keep, (*problem.names, "status"))
     if not (isinstance(source, Simulation) and problem.simulates_itself):

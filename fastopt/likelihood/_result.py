@@ -142,15 +142,59 @@ class Fit(Tabular):
         return {name: (interval.low, interval.high) for name, interval in zip(names, intervals, strict=True)}
 
     def interval(self, of: Any, *, level: float = 0.95, method: str = "profile") -> Interval:
-        """The interval for a parameter's name, or for any smooth function of the mapping from names to values."""
+        """The interval for a parameter, or for a function of the parameters.
+
+        Parameters
+        ----------
+        of : str or callable
+            A name, or a smooth function of the mapping from names to values. A profile calls it only with values that
+            the model allows.
+        level : float
+            The confidence.
+        method : str
+            ``"profile"``, or ``"wald"``, which is also called ``"delta"``.
+
+        Returns
+        -------
+        Interval
+            ``estimate``, ``low``, ``high`` and ``se``.
+
+        Examples
+        --------
+        >>> median = fit("exponential", [1.0, 2.0, 6.0]).interval(lambda p: p["scale"] * np.log(2))
+        >>> round(median.low, 2), round(median.high, 2)
+        (0.8, 8.36)
+        """
         return self._intervals([read_quantity(self._record, of)], level, method)[0]
 
     def return_level(
         self, period: ArrayLike, *, level: float = 0.95, method: str = "profile", at: Mapping[str, Any] | None = None
     ) -> ReturnLevel:
-        """The level exceeded once in ``period`` years on average, ``at`` the given values of any covariates.
+        """The level that is exceeded once in ``period`` years on average.
 
-        With a threshold, the ``"delta"`` interval includes the uncertainty of the exceedance rate.
+        Each observation exceeds it with probability 1 / (``period`` x ``obs_per_year``). For a point process, the
+        annual maximum does with probability 1 / ``period``.
+
+        Parameters
+        ----------
+        period : float or array-like
+            In years.
+        level : float
+            The confidence.
+        method : str
+            ``"profile"`` or ``"delta"``. With a threshold, both include the uncertainty of the exceedance rate.
+        at : mapping, optional
+            The value of each covariate. Any other name is an error.
+
+        Returns
+        -------
+        ReturnLevel
+            ``estimate``, ``low``, ``high`` and ``se``: numbers for one period, and arrays for several.
+
+        Examples
+        --------
+        >>> round(fit("gumbel", [31.0, 45.0, 38.0, 62.0]).return_level(10).estimate, 1)
+        58.6
         """
         periods, quantities = return_levels(self._record, period, at)
         return ReturnLevel.of(periods, self._intervals(quantities, level, method))
@@ -200,7 +244,25 @@ class Fit(Tabular):
         )
 
     def simulate(self, size: int | None = None, *, seed: Any = None) -> Any:
-        """Draw one value for each observation, before any censoring; or ``size`` values, if all are alike."""
+        """Draw from the fitted distribution, within any truncation and before any censoring.
+
+        Parameters
+        ----------
+        size : int, optional
+            How many values, if all observations are alike. By default there is one for each observation, in order. A
+            row counts as many times as its weight, which is rounded up or down at random if it is not whole.
+        seed : int, optional
+            The same seed gives the same values.
+
+        Returns
+        -------
+        ndarray, or a tuple of them for a model with several columns
+
+        Examples
+        --------
+        >>> fit("poisson", [0, 1, 2], weights=[5, 3, 2]).simulate(seed=1).shape
+        (10,)
+        """
         self._need_estimates()
         record, family = self._record, self._record.problem.family
         if record.problem.structure.process:
@@ -237,14 +299,37 @@ class Fit(Tabular):
         executor: Any = None,
         device: str | None = None,
     ) -> Bootstrap:
-        """Fit samples that are simulated from this fit with the same design, or that ``"resample"`` its data.
+        """Fit many samples like this one, each with the search that a single fit gets.
 
-        The same ``seed`` gives the same bits for any number of ``workers`` (by default, every CPU that the
-        process may use). A bar shows ``progress`` after two seconds, on a terminal or in a notebook. Gives
-        one ``ConvergenceWarning``, with counts, if any replicate fails.
+        A replicate has as many observations as the weights add up to. The components of a mixture keep their labels.
+        Gives one ``ConvergenceWarning``, with counts, if any replicate fails.
 
-        An ``executor``, which is a Dask client or a ``concurrent.futures.Executor``, moves the work to its workers,
-        and ``device="cuda"`` to a GPU.
+        Parameters
+        ----------
+        replicates : int
+            How many samples.
+        kind : str
+            ``"parametric"`` simulates from this fit, with the same design, and ``"resample"`` draws from its data.
+        seed : int, optional
+            The same seed gives the same bits for any number of ``workers``.
+        workers : int, optional
+            Threads; by default, every CPU that the process may use.
+        progress : bool, optional
+            Whether to show a bar; by default, after two seconds on a terminal or in a notebook.
+        executor : optional
+            A Dask client or a ``concurrent.futures.Executor``, whose workers then fit the replicates.
+        device : str, optional
+            ``"cuda"`` fits them on a GPU.
+
+        Returns
+        -------
+        Bootstrap
+            Each replicate's ``params`` and ``status``, with ``se`` and intervals from them.
+
+        Examples
+        --------
+        >>> fit("gumbel", [31.0, 45.0, 38.0, 62.0]).bootstrap(500, seed=1).params["loc"].shape
+        (500,)
         """
         kind, run = (
             check_choice("kind", kind, ("parametric", "resample")),

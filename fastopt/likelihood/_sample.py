@@ -224,12 +224,6 @@ def column_of(problem: Problem, columns: Floats, name: str) -> Any:
     return columns[len(problem.family.columns) + extras.index(name)] if name in extras else None
 
 
-def counts_of(problem: Problem, columns: Floats) -> Any:
-    """The weights if all are whole numbers, which then stand for that many observations; otherwise None."""
-    weights = column_of(problem, columns, "weights")
-    return None if weights is None or (weights != np.floor(weights)).any() else weights
-
-
 def limits_of(problem: Problem, columns: Floats) -> tuple[Floats, Floats]:
     """The interval that holds each observation."""
     if problem.structure.censoring == INTERVAL:

@@ -190,7 +190,7 @@ def _outside(predictor: Predictor, linear: Node) -> Node:
     return where(linear > high, math.nan, outside) if high < math.inf else outside
 
 
-def _log_tails(family: Family, values: Sequence[Node], x: Node) -> tuple[Node, Node]:
+def log_tails(family: Family, values: Sequence[Node], x: Node) -> tuple[Node, Node]:
     assert family.log_tails is not None
     lower, upper = family.log_tails(x, *values)
     below, above = x <= family.support.low, x >= family.support.high
@@ -200,8 +200,8 @@ def _log_tails(family: Family, values: Sequence[Node], x: Node) -> tuple[Node, N
 def _log_between(family: Family, values: Sequence[Node], low: Any, high: Any) -> Node:
     """The log-probability of an interval, from whichever tail holds more of its digits."""
     if low is None or high is None:
-        return _log_tails(family, values, high)[0] if low is None else _log_tails(family, values, low)[1]
-    (below_low, above_low), (below_high, above_high) = (_log_tails(family, values, x) for x in (low, high))
+        return log_tails(family, values, high)[0] if low is None else log_tails(family, values, low)[1]
+    (below_low, above_low), (below_high, above_high) = (log_tails(family, values, x) for x in (low, high))
     from_below = below_high < above_low
     whole, beyond = where(from_below, below_high, above_low), where(from_below, below_low, above_high)
     return whole + log1mexp(beyond - whole)

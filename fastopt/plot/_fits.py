@@ -8,11 +8,17 @@ from matplotlib.axes import Axes
 from scipy import special, stats
 
 from .._report import ConvergenceWarning
-from ..likelihood._diagnostics import has_one_distribution, log_densities, loglik_with, residuals, weights_of
+from ..likelihood._diagnostics import (
+    has_one_distribution,
+    log_densities,
+    loglik_with,
+    observed_distribution,
+    residual_distribution,
+    single_distribution,
+)
+from ..likelihood._product_limit import Empirical
 from ..likelihood._quantities import read_quantity
 from ._axes import axes_or_new, label
-
-_MOST_POINTS = 2000
 
 
 def reference_scale(fit: Any) -> tuple[str, Any]:
@@ -23,54 +29,129 @@ def reference_scale(fit: Any) -> tuple[str, Any]:
 
 
 def density(fit: Any, ax: Axes | None = None) -> Axes:
-    """The fitted density over a histogram of the data.
+    """The fitted density over a histogram of the data, or of standard residuals where the observations are not alike.
 
-    With covariates, censoring or several columns, those of the residuals on a standard scale.
+    With censoring, the bars hold the mass of the product-limit estimate. What it leaves in an open range is not drawn.
+
+    Parameters
+    ----------
+    fit : Fit
+        For residuals, your own model needs a ``cdf``.
+    ax : matplotlib.axes.Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> density(fastopt.fit("gamma", [1.2, 3.4, 2.2, 5.0, 0.7])).get_ylabel()
+    'density'
     """
-    ax = axes_or_new(ax)
-    if has_one_distribution(fit):
-        (values, weights), shift = weights_of(fit), fit._record.threshold or 0.0
-        discrete = (fit._record.problem.family.model or fit._record.problem.family.support.discrete) and (
-            values % 1 == 0
-        ).all()
-        low, high = values.min(), values.max()
-        step = np.ceil((high - low + 1) / 60)
-        bins: Any = np.arange(low - 0.5, high + step, step) if discrete else int(np.clip(np.sqrt(len(values)), 8, 60))
-        grid = np.unique(np.linspace(low, high, 400).round()) if discrete else np.linspace(low, high, 400)
-        curve, name = np.exp(log_densities(fit, grid)), "value"
-        values, grid = fit._record.sign * (values + shift), fit._record.sign * (grid + shift)
+    on_data_scale, record, (name, scale) = has_one_distribution(fit), fit._record, reference_scale(fit)
+    if on_data_scale:
+        seen, name = observed_distribution(fit), "value"
     else:
-        name, scale = reference_scale(fit)
-        values, weights, discrete, name = scale.ppf(residuals(fit)), None, False, f"{name} residual"
-        grid, bins = np.linspace(scale.ppf(1e-4), scale.isf(1e-3), 400), int(np.clip(np.sqrt(len(values)), 8, 60))
-        curve = scale.pdf(grid)
-    heights = ax.hist(values, bins, weights=weights, density=True, color="0.8", edgecolor="white", label="data")[0]
+        seen, name = residual_distribution(fit), f"{name} residual"
+        seen = seen._replace(low=scale.ppf(seen.low), high=scale.ppf(seen.high))
+    ends = np.r_[seen.low, seen.high]
+    if not len(ends := ends[np.isfinite(ends)]):
+        raise ValueError("no observation has a finite range, so there is no histogram to draw")
+    low, high, family = ends.min(), ends.max(), record.problem.family
+    discrete = on_data_scale and bool(family.model or family.support.discrete) and (ends % 1 == 0).all()
+    if discrete:
+        step = np.ceil((high - low + 1) / 60)
+        edges, grid = np.arange(low - 0.5, high + step, step), np.unique(np.linspace(low, high, 400).round())
+    else:
+        edges = np.histogram_bin_edges(ends, _bin_count(seen, record.total_weight))
+        grid = np.linspace(*((edges[0], edges[-1]) if on_data_scale else (scale.ppf(1e-4), scale.isf(1e-3))), 400)
+    heights, edges = seen.histogram(edges)
+    curve = np.exp(log_densities(fit, grid)) if on_data_scale else scale.pdf(grid)
+    if on_data_scale:
+        edges, grid = in_data_units(fit, edges), in_data_units(fit, grid)
+    ax, bars = axes_or_new(ax), "product-limit estimate" if record.problem.structure.censoring else "data"
+    ax.bar(edges[:-1], heights, np.diff(edges), align="edge", color="0.8", edgecolor="white", label=bars)
     ax.plot(grid, curve, "o" if discrete else "-", markersize=4, label=fit.family)
-    ax.set_ylim(0.0, min(ax.get_ylim()[1], 2.0 * np.max(heights)))
+    ax.set_ylim(0.0, min(ax.get_ylim()[1], 2.0 * np.max(heights, initial=0.0) or np.inf))
     for text in ax.legend(fontsize="small").get_texts():
         text.set_parse_math(False)
     return label(ax, name, "probability" if discrete else "density")
 
 
+def _bin_count(seen: Empirical, observations: float) -> int:
+    """Overlapping intervals place mass only at a few narrow cells, and each bar must hold several of those."""
+    if exact := seen.counts.sum():
+        return int(np.clip(np.sqrt(exact), 8, 60))
+    adjacent = np.count_nonzero(seen.low[1:] == seen.high[:-1])
+    are_classes = 2 * adjacent >= len(seen.mass) - 1
+    return int(np.clip(np.sqrt(observations), 8, 60) if are_classes else np.clip(len(seen.mass) // 3, 3, 60))
+
+
 def qq(fit: Any, ax: Axes | None = None) -> Axes:
-    """The data's quantiles against the model's; those of standard residuals where the observations are not alike."""
-    family = fit._record.problem.family
-    if (
-        not has_one_distribution(fit)
-        or set(fit._record.problem.structure.extras) - {"share"}
-        or "cdf" in getattr(family.model, "additions", ())
-    ):
-        positions, ordered = thinned(residuals(fit))
-        name, scale = reference_scale(fit)
+    """The data's quantiles against the model's; those of standard residuals where the observations are not alike.
+
+    With censoring, the positions are those of the product-limit estimate. Its points are the exact values, and the
+    ends of the intervals that hold its mass.
+
+    Parameters
+    ----------
+    fit : Fit
+        Your own model needs a ``cdf``, or else a ``simulator`` and no covariates.
+    ax : matplotlib.axes.Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> qq(fastopt.fit("weibull", [1.0, 2.0, 3.0, 4.0], censored=[0, 1, 0, 0])).lines[1].get_ydata()
+    array([1., 3., 4.])
+    """
+    model = fit._record.problem.family.model
+    if not has_one_distribution(fit) or "cdf" in getattr(model, "additions", ()):
+        (positions, ordered), (name, scale) = residual_distribution(fit).points(), reference_scale(fit)
         return _diagonal(scale.ppf(positions), scale.ppf(ordered), f"{name} quantile", f"{name} residual", ax)
-    positions, ordered = thinned(fit._record.sign * (weights_of(fit)[0] + (fit._record.threshold or 0.0)))
-    expected = np.quantile(fit.simulate(200_000, seed=0), positions) if family.model else fit.quantile(positions)
+    positions, ordered = observed_distribution(fit).points()
+    if model is None:
+        expected = single_distribution(fit).quantile(positions)
+    else:
+        expected = np.quantile(np.atleast_2d(fit.simulate(200_000, seed=0))[0], positions)
+    expected, ordered = in_data_units(fit, expected), in_data_units(fit, ordered)
     return _diagonal(expected, ordered, "model quantile", "observed quantile", ax)
 
 
 def pp(fit: Any, ax: Axes | None = None) -> Axes:
-    """The fitted distribution function at the ordered data, against their plotting positions."""
-    return _diagonal(*thinned(residuals(fit)), "empirical probability", "model probability", ax)
+    """The fitted distribution function at the ordered data, against their plotting positions.
+
+    With censoring, the positions are those of the product-limit estimate. Its points are the exact values, and the
+    ends of the intervals that hold its mass.
+
+    Parameters
+    ----------
+    fit : Fit
+        Your own model needs a ``cdf``.
+    ax : matplotlib.axes.Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> pp(fastopt.fit("weibull", [1.0, 2.0, 3.0, 4.0], censored=[0, 1, 0, 0])).lines[1].get_xdata()
+    array([0.125 , 0.4375, 0.8125])
+    """
+    fit._need_estimates()
+    return _diagonal(*residual_distribution(fit).points(), "empirical probability", "model probability", ax)
+
+
+def in_data_units(fit: Any, values: Any) -> Any:
+    """From the values that enter the likelihood, which lack any threshold and are negated for a lower tail."""
+    return fit._record.sign * (values + (fit._record.threshold or 0.0))
 
 
 def profile(fit: Any, of: Any, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
@@ -122,16 +203,9 @@ def _mark(ax: Axes, interval: Any, x: str, y: str) -> Axes:
     return label(ax, x, y)
 
 
-def thinned(values: Any) -> tuple[Any, Any]:
-    """Plotting positions and ordered values; of a long sample, its tails and an even choice of the rest."""
-    n, ranks = len(values), np.arange(len(values))
-    if n > _MOST_POINTS:
-        ranks = np.unique(np.r_[ranks[:200], ranks[:: n // _MOST_POINTS], ranks[-200:]])
-    return (ranks + 0.5) / n, np.sort(values)[ranks]
-
-
 def _diagonal(x: Any, y: Any, x_label: str, y_label: str, ax: Axes | None) -> Axes:
     ax = axes_or_new(ax)
-    ax.axline((x[0], x[0]), slope=1.0, color="0.5", linewidth=1)
+    anchor = x[0] if len(x) else 0.0
+    ax.axline((anchor, anchor), slope=1.0, color="0.5", linewidth=1)
     ax.plot(x, y, ".")
     return label(ax, x_label, y_label)
