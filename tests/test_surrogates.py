@@ -172,3 +172,11 @@ def test_kriging_finds_detail_that_only_all_the_rows_show(seed):
     X, new = rng.random((500, 2)), rng.uniform(0.1, 0.9, (300, 2))
     model = Kriging().fit(X, wavy(X) + rng.normal(0, 0.02, 500))
     assert np.std(model.predict(new) - wavy(new)) < 0.05  # With the ripple taken for noise, it is 0.2.
+
+
+def test_kriging_finds_a_ripple_in_one_column_of_several():
+    rng = np.random.default_rng(0)
+    X = rng.random((400, 4))
+    y = np.sin(X @ [2, -1, 3, 1]) + 0.3 * np.sin(70 * X[:, 2])
+    model = Kriging().fit(X[:300], y[:300] + rng.normal(0, 0.01, 300))
+    assert np.std(model.predict(X[300:]) - y[300:]) < 0.1  # With the ripple taken for noise, it is 0.22.
