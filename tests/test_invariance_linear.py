@@ -313,7 +313,7 @@ def test_the_scale_of_weights_that_are_no_counts_does_not_matter_to_the_bootstra
     assert not np.allclose(replicates(1 + COUNTS).coef, replicates(np.ones(N)).coef)
 
 
-@pytest.mark.parametrize("cv", [None, GroupKFold(4)])
+@pytest.mark.parametrize("cv", [None, 3, 7, GroupKFold(4)])
 def test_an_evaluation_takes_weights_as_repeated_rows(cv):
     def figures(*arguments, **options):
         report = linear.evaluate(model, *arguments, cv=cv, **options)
@@ -321,8 +321,31 @@ def test_an_evaluation_takes_weights_as_repeated_rows(cv):
 
     model = make_pipeline(StandardScaler(), linear.LogisticRegression()).fit(FRAME, CLASSES)
     repeated = pd.DataFrame(X.repeat(COUNTS, 0), columns=NAMES)
-    expected = figures(repeated, CLASSES.repeat(COUNTS), groups=FOLDS.repeat(COUNTS))
-    assert_close(figures(FRAME, shuffled(CLASSES), groups=shuffled(FOLDS), sample_weight=shuffled(COUNTS)), expected)
+    groups = (FOLDS.repeat(COUNTS), shuffled(FOLDS)) if isinstance(cv, GroupKFold) else (None, None)
+    expected = figures(repeated, CLASSES.repeat(COUNTS), groups=groups[0])
+    assert_close(figures(FRAME, shuffled(CLASSES), groups=groups[1], sample_weight=shuffled(COUNTS)), expected)
+
+
+def test_folds_hold_out_all_of_a_fractional_weight():
+    model = linear.LogisticRegression()
+    whole, part = (linear.evaluate(model, X, CLASSES, cv=3, sample_weight=each * COUNTS) for each in (30, 30.001))
+    assert_close(part.confusion * 30 / 30.001, whole.confusion)
+
+
+def test_a_search_of_a_surrogate_keeps_to_its_columns():
+    model = surrogates.MovingLeastSquares(1).fit(FRAME[["age", "dose"]], Y)
+    bounds = {"dose": (0, 1), "age": (-1, 2)}
+    for call in (
+        lambda: fo.minimize(model, pd.Series({"dose": 0.5, "age": 0.0})),
+        lambda: fo.multistart(model, bounds, 4),
+        lambda: fo.anneal(model, pd.DataFrame(bounds, ["low", "high"])),
+        lambda: fo.find_optima(model, bounds),
+    ):
+        with pytest.raises(ValueError, match="give them as the surrogate's columns"):
+            call()
+    drawn = fo.plot.surrogate(model, bounds=bounds)[0].collections[0].get_paths()
+    corners = np.vstack([path.vertices for path in drawn])
+    assert_close([corners.min(axis=0), corners.max(axis=0)], [[-1, 0], [2, 1]])
 
 
 def test_other_labelled_arguments_go_by_name():

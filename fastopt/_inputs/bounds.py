@@ -23,6 +23,19 @@ def coordinate_labels(bounds: Any) -> Labels | None:
     return labels_of(_with_a_row_each(bounds, None))
 
 
+def check_order_of_columns(fun: Any, names: Labels | None, bounds: Any) -> None:
+    """Refuse to search a surrogate over coordinates that name its fitted columns, but in another order.
+
+    The ``names`` are those of the starts. Without them, the ``bounds`` may name the coordinates.
+    """
+    if (fitted := getattr(fun, "feature_names_in_", None)) is None:
+        return
+    if names is None:
+        names = list(bounds) if isinstance(bounds, Mapping) else coordinate_labels(bounds)
+    if names is not None and set(names) & set(fitted) and list(names) != list(fitted):
+        raise ValueError(f"the coordinates are {list(names)}: give them as the surrogate's columns, {list(fitted)}")
+
+
 def read_ends(name: str, pair: Any) -> tuple[Any, Any]:
     """The two ends of a bracket or of the bounds of one unknown, each a number or an array over a batch."""
     if is_labelled(pair):

@@ -1,5 +1,7 @@
 """How well a classifier does."""
 
+import numbers
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +13,11 @@ from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from .._checks import check_count
 from .._inputs.labels import Rows, is_pandas, labels_of
 from .._report import Tabular, frozen
 from ._basis import Floats
+from ._folds import Part
 from ._matrix import is_sparse, read_sparse
 from ._vectors import read_labels, read_weights
 
@@ -50,7 +54,7 @@ class Evaluation(Tabular):
             "": np.atleast_1d(self.positive).tolist(),
             **{name: np.atleast_1d(getattr(self, name)) for name in names},
         }
-        title = f"{self.confusion.sum():,.15g} predictions, with accuracy {self.accuracy:.4g}"
+        title = f"{round(self.confusion.sum(), 3):,.15g} predictions, with accuracy {self.accuracy:.4g}"
         rows = [
             f"true {label}: predicted {counts}"
             for label, counts in zip(self.classes.tolist(), self.confusion.round(3).tolist(), strict=True)
@@ -77,7 +81,8 @@ def evaluate(
     positive : optional
         The class that the figures are for. By default the second of two, or each of more against the rest.
     sample_weight : array-like, optional
-        How many times each row counts, in the figures and in the fits of the folds.
+        How many times each row counts, in the figures and in the fits of the folds. A count of folds divides the
+        observations, as if the rows were repeated. A splitter divides whole rows.
 
     Returns
     -------
@@ -107,13 +112,45 @@ def evaluate(
         if groups is not None:
             groups = read_labels("groups", row_labels.align("groups", groups), n, "row of X")[1]
         folds = []
-        for train, test in check_cv(cv, codes, classifier=True).split(X, codes, groups):
-            weighted = {} if weights is None else dict.fromkeys(_weight_parameters(model), weights[train])
-            fitted = clone(model).fit(_rows(X, train), labels[codes[train]], **weighted)
-            folds.append((np.arange(n)[test], *_predict(fitted, _rows(X, test), classes)))
-        rows, predicted, scores = map(np.concatenate, zip(*folds, strict=True))
-        truth, weights = truth[rows], None if weights is None else weights[rows]
+        for train, test in _splits(cv, X, codes, groups, np.ones(n) if weights is None else weights):
+            weighted = {} if weights is None else dict.fromkeys(_weight_parameters(model), train.weights)
+            fitted = clone(model).fit(_rows(X, train.rows), labels[codes[train.rows]], **weighted)
+            folds.append((*test, *_predict(fitted, _rows(X, test.rows), classes)))
+        rows, weights, predicted, scores = map(np.concatenate, zip(*folds, strict=True))
+        truth = truth[rows]
     return _summarise(classes, own, truth, predicted, scores, weights)
+
+
+def _splits(cv: Any, X: Any, codes: NDArray[np.intp], groups: Any, weights: Floats) -> Iterator[tuple[Part, Part]]:
+    """The rows to fit and the rows to hold out in each fold, with their weights there."""
+    if isinstance(cv, numbers.Integral) and np.any(weights != 1.0):
+        for held in _stratified_weights(codes, weights, check_count("cv", cv, least=2)):
+            train, test = (Part(np.flatnonzero(own), own[own > 0.0]) for own in (weights - held, held))
+            yield train, test
+    else:
+        for split in check_cv(cv, codes, classifier=True).split(X, codes, groups):
+            train, test = (Part(np.arange(len(codes))[rows], weights[rows]) for rows in split)
+            yield train, test
+
+
+def _stratified_weights(codes: NDArray[np.intp], weights: Floats, count: int) -> Floats:
+    """How much of each row's weight each of ``count`` folds holds out, as if the rows were repeated.
+
+    Each class's observations are cut into consecutive stretches, so only a row that lies across a cut is shared.
+    """
+    held, dealt, are_whole = np.zeros((count, len(codes))), 0.0, np.all(weights % 1.0 == 0.0)
+    for code in dict.fromkeys(codes[weights > 0.0]):
+        rows = np.flatnonzero(codes == code)
+        ends = np.cumsum(weights[rows])
+        sizes = np.full(count, ends[-1] / count)
+        if are_whole:  # The observations that are left over go to the folds in turn, class after class.
+            sizes = ends[-1] // count + ((np.arange(count) - dealt) % count < ends[-1] % count)
+        cuts = np.r_[0.0, np.cumsum(sizes)[:-1], np.inf]
+        reached = np.clip(cuts[:, None] - np.r_[0.0, ends[:-1]], 0.0, weights[rows])
+        held[:, rows], dealt = np.diff(reached, axis=0), dealt + ends[-1]
+    if not held.any(axis=1).all():
+        raise ValueError(f"cv asks for {count} folds, but sample_weight counts fewer observations")
+    return held
 
 
 def _rows(X: Any, rows: Any) -> Any:

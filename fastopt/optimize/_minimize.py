@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_floats, check_finite
-from .._inputs.bounds import read_bounds
+from .._inputs.bounds import check_order_of_columns, read_bounds
 from .._inputs.labels import align, labels_of
 from .._report import warn
 from ._history import History, Watcher
@@ -92,6 +92,7 @@ def minimize(
         raise ValueError(f"x0 must be 1-D and not empty, but has shape {start.shape}")
     check_finite("x0", start)
     names = labels_of(x0)
+    check_order_of_columns(fun, names, bounds)
     xtol = align("xtol", xtol, "x0", names)
     options = dict(max_evals=max_evals, xtol=xtol, ftol=ftol, jac=jac, hess=hess, blocks=blocks, update=update)
     search = Search(method, *read_bounds(bounds, len(start), names=names, start=start), maximize=maximize, **options)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_floats, check_count, check_finite
-from .._inputs.bounds import coordinate_labels, read_bounds
+from .._inputs.bounds import check_order_of_columns, coordinate_labels, read_bounds
 from .._inputs.labels import align, is_labelled, labels_of
 from .._kernels.status import Status
 from .._report import warn_of_failures
@@ -101,6 +101,7 @@ def multistart(
     """
     seed, place = resolve_seed(seed), Place.read(workers, progress, executor, device)
     starts, owner, names = _in_order_of_bounds(starts, bounds)
+    check_order_of_columns(fun, names, bounds)
     xtol = align("xtol", xtol, owner, names)
     options = dict(max_evals=max_evals, xtol=xtol, ftol=ftol, jac=jac, hess=hess, blocks=blocks, update=update)
     if np.isscalar(starts):

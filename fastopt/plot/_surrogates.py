@@ -1,10 +1,13 @@
 """A surrogate or free-form curve, with its band and its errors."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 
+from .._inputs.bounds import read_bounds
+from .._inputs.labels import is_labelled
 from ._axes import label
 
 
@@ -17,10 +20,13 @@ def surrogate(model: Any, axes: Any = None, *, bounds: Any = None, truth: Any = 
     X, size = model.X_, model.n_features_in_
     if size > 2:
         raise ValueError(f"this draws a model of one or two columns, not {size}")
-    bounds = np.c_[X.min(axis=0), X.max(axis=0)] if bounds is None else np.reshape(bounds, (size, 2))
-    ticks = [np.linspace(low, high, 500 if size == 1 else 120) for low, high in bounds]
-    grid = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, size)
     names = getattr(model, "feature_names_in_", None)
+    if not (bounds is None or isinstance(bounds, Mapping) or is_labelled(bounds)):
+        bounds = list(map(tuple, np.reshape(bounds, (size, 2))))  # One column may have a bare pair.
+    lower, upper = read_bounds(bounds, size, names=None if names is None else list(names), owner="the fitted columns")
+    lower, upper = np.where(lower > -np.inf, lower, X.min(axis=0)), np.where(upper < np.inf, upper, X.max(axis=0))
+    ticks = list(np.linspace(lower, upper, 500 if size == 1 else 120, axis=1))
+    grid = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, size)
     has_band, outside = hasattr(model, "noise_"), model.outside(grid)
     values, spread = model.predict(grid, return_std=True) if has_band else (model.predict(grid), None)
     residuals = model.loo_residuals() if hasattr(model, "loo_residuals") else model.y_ - model.predict(X)

@@ -9,7 +9,7 @@ import numpy as np
 from ..._checks import as_floats, check_count, check_finite, check_flag, check_number
 from ..._compile.objective import Floats
 from ..._compile.wrappers import Recorder
-from ..._inputs.bounds import coordinate_labels, read_bounds
+from ..._inputs.bounds import check_order_of_columns, coordinate_labels, read_bounds
 from ..._inputs.labels import align, labels_of
 from ..._kernels.explore import state
 from ..._kernels.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
@@ -93,6 +93,7 @@ class Exploration:
 
     def minimise(self, fun: Any, bounds: Any, args: Any, x0: Any, polish: Any, jit: bool | None) -> GlobalResult:
         x0 = align("x0", x0, "bounds", coordinate_labels(bounds))
+        check_order_of_columns(fun, labels_of(x0), bounds)
         lower, upper = read_box(bounds, labels_of(x0) if isinstance(bounds, Mapping) else None)
         search = Search(
             None if polish in (True, False) else polish, lower, upper, max_evals=1, maximize=self.sign < 0.0

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..._checks import check_count
 from ..._compile.objective import Floats
 from ..._compile.wrappers import Recorder
+from ..._inputs.bounds import check_order_of_columns
 from ..._kernels.explore.blocks import SHARES
 from ..._kernels.status import UNBOUNDED
 from ..._report import warn
@@ -45,6 +46,7 @@ def find_optima(
     the minima, the lowest come first. The other options are those of ``multistart``.
     """
     check_progress(progress)
+    check_order_of_columns(fun, None, bounds)
     lower, upper = read_box(bounds)
     check_count("the number of coordinates", len(lower), most=_MOST_COORDINATES)
     budget = 50_000 * len(lower) if max_evals is None else check_count("max_evals", max_evals, most=2**53)
