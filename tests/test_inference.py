@@ -123,6 +123,16 @@ def test_a_truncated_distribution_may_lie_any_distance_out(family, data, limits,
     assert fo.plot.qq(fit).lines[1].get_xdata() == pytest.approx([truth.median()])
 
 
+def test_a_censored_value_lies_below_the_ceiling_of_truncation():
+    x = draw("normal", 300, 0)
+    x = x[x < 7]
+    fit = fo.fit("normal", np.minimum(x, 5), censored=x > 5, truncation=(None, 7))
+    fitted = fit.to_scipy()
+    terms = np.where(x > 5, np.log(fitted.cdf(7) - fitted.cdf(5)), fitted.logpdf(x)) - fitted.logcdf(7)
+    assert fit.loglik == pytest.approx(terms.sum())
+    assert fit.bootstrap(400, seed=1).se == pytest.approx(fit.se, rel=0.2)
+
+
 def test_a_function_is_profiled_only_inside_the_parameter_space():
     life, seen = 100 * np.random.default_rng(0).weibull(2, 12), []
 

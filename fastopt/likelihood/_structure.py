@@ -110,7 +110,7 @@ def compile_structure(family: Family, structure: Structure) -> CompiledLikelihoo
     exact = graph.lift(1.0)
     if structure.censoring == RIGHT:
         exact = ~extras["censored"]
-        log_density = where(exact, log_density, _log_between(family, values, observed[0], None))
+        log_density = where(exact, log_density, _log_between(family, values, observed[0], extras.get("ceiling")))
     elif structure.censoring:
         exact = extras["low"] == extras["high"]
         log_density = where(exact, log_density, _log_between(family, values, extras["low"], extras["high"]))
