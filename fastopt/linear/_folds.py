@@ -1,6 +1,7 @@
 """Which rows to fit, and which to hold out."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,8 @@ def random_parts(data: Data, sizes: list[int], singly: bool, rng: np.random.Gene
     """Disjoint parts with these numbers of rows or of single observations, and with the classes in proportion."""
     if singly and data.weights is not None:
         return _deal_observations(data, data.weights, sizes, rng)
-    return [Part(np.sort(rows)) for rows in np.split(_shuffled_rows(data, rng), np.cumsum(sizes))[:-1]]
+    rows = _shuffled_rows(data, rng)
+    return [Part(np.sort(rows[first:last])) for first, last in pairwise(accumulate(sizes, initial=0))]
 
 
 def _deal_observations(

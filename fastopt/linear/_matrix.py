@@ -33,6 +33,9 @@ def read_matrix(X: Any, *, y: Any = None, fitted: Names | None = None, categoric
     """
     if isinstance(X, Matrix):
         return X
+    if type(X) is np.ndarray and X.dtype.kind in "fiub":  # Looking for labels would take longer than a prediction.
+        _check_shape(X.shape)
+        return Matrix(X)
     if is_xarray(X) and X.ndim == 2 and _is_transposed(X, y, fitted):
         X = X.transpose()
     names = _column_names(X)
