@@ -13,9 +13,11 @@ rain.index = pd.date_range("1914", periods=len(rain))
 # The mean excess is about linear, and the parameters about constant, from 30 mm on.
 fo.plot.thresholds(extremes.mean_residual_life(rain))
 fo.plot.thresholds(extremes.parameter_stability(rain))
-choice = extremes.choose_threshold(rain, range(20, 41), seed=1)
+choice = extremes.choose_threshold(rain, seed=1)
 fo.plot.thresholds(choice)
-print(f"automatic threshold: {choice.threshold:g} mm; extremal index at 30 mm: {extremes.extremal_index(rain, 30):.2f}")
+print(
+    f"automatic threshold: {choice.threshold:.1f} mm; extremal index at 30 mm: {extremes.extremal_index(rain, 30):.2f}"
+)
 
 peaks = {"threshold": 30, "obs_per_year": 365}
 fits = fo.fit("gpd", rain, **peaks), fo.fit("point_process", rain, **peaks), fo.fit("gev", extremes.block_maxima(rain))

@@ -104,7 +104,7 @@ def measure(kind, years, records):
         level = fit.return_level(PERIOD)
         found.append((level.low <= truth <= level.high, (level.high - level.low) / truth, fit.n))
     covered, widths, counts = np.transpose(found)
-    return covered.mean(), np.median(widths), np.median(counts)
+    return covered.mean(), np.nanmedian(widths), np.median(counts)
 
 
 def run():
