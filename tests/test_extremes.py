@@ -280,6 +280,13 @@ def test_default_thresholds_lie_between_tied_values(scan):
         assert found.counts.tolist() == [(data > threshold).sum() for threshold in found.thresholds] != []
 
 
+def test_a_threshold_with_a_degenerate_fit_is_the_last_resort():
+    data = np.r_[stats.expon.ppf(np.linspace(0, 0.97, 1000)), np.linspace(3.6, 4, 30)]
+    choice = extremes.choose_threshold(data, [0.5, 3.59], replicates=20, seed=0)
+    assert (choice.discrepancy.argmin(), choice.threshold) == (1, 0.5)
+    assert extremes.choose_threshold(data, [3.59], replicates=20, seed=0).threshold == 3.59
+
+
 def test_threshold_scans():
     life, stability = extremes.mean_residual_life(DAILY, [10, 20]), extremes.parameter_stability(DAILY)
     excesses, band = DAILY[DAILY > 20] - 20, life.curves["mean excess"]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_count
+from .._kernels.status import Status
 from .._report import Band, Tabular, frozen, quietly
 from .._run.blocks import check_progress, resolve_workers, run_each
 from .._run.seeds import resolve_seed
@@ -151,7 +152,8 @@ def choose_threshold(
 ) -> ThresholdChoice:
     """The threshold with the least expected quantile discrepancy (Murphy, Tawn and Varty, 2025).
 
-    Each resample of the excesses gets a GPD, whose quantiles are compared with its own at 500 probabilities.
+    Each resample of the excesses gets a GPD, whose quantiles are compared with its own at 500 probabilities. A
+    candidate whose own fit has no regular maximum is chosen only if none has.
 
     Parameters
     ----------
@@ -202,8 +204,16 @@ def choose_threshold(
     means, errors = np.array(run_each(discrepancy, len(levels), **options)).T
     if np.isnan(means).all():
         raise ValueError("no threshold gives excesses that a GPD can be fitted to")
+    # A GPD that ends at the largest value can follow a few excesses closely, but gives no interval for a level.
+    ranked = np.argsort(means, kind="stable")[: np.count_nonzero(~np.isnan(means))]
+    best = next((i for i in ranked if _has_regular_fit(values[-counts[i] :] - levels[i])), ranked[0])
     frozen(means, errors, counts)
-    return ThresholdChoice(float(sign * levels[np.nanargmin(means)]), sign * levels, counts, means, errors, seed)
+    return ThresholdChoice(float(sign * levels[best]), sign * levels, counts, means, errors, seed)
+
+
+def _has_regular_fit(excesses: Floats) -> bool:
+    with quietly():
+        return excesses[0] < excesses[-1] and fit("gpd", excesses).status == Status.CONVERGED
 
 
 def _discrepancies(ordered: Floats, count: int, rng: np.random.Generator, solver: Solver) -> Iterator[Floats]:
