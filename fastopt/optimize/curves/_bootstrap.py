@@ -10,7 +10,7 @@ import numpy as np
 from ..._checks import check_choice, check_count, check_number
 from ..._compile.objective import Floats
 from ..._kernels.curves.fit import HUBER_TUNING, MAD_TO_SD
-from ..._kernels.curves.state import HUBER, SQUARED
+from ..._kernels.curves.state import ABSOLUTE, HUBER, SQUARED
 from ..._replicates import Replicates
 from ..._run.blocks import Stop, check_progress, resolve_workers, run_tasks
 from ..._run.seeds import resolve_seed
@@ -35,7 +35,10 @@ def run_bootstrap(
     weights, fitted = np.ones(x.n) if fit._weights is None else fit._weights, fit.predict()
     errors = (y - fitted) * weights
     present = np.flatnonzero(~np.isnan(errors) & (weights > 0.0))
-    pool = (errors[present] - _centre(errors[present], model)) * np.sqrt(fit.n / max(fit.dof, 1))
+    pool = errors[present]
+    if model.loss == ABSOLUTE and fit.dof:  # The curve passes through a point for each parameter, which is no error.
+        pool = pool[np.sort(np.argsort(np.abs(pool))[-fit.dof :])]
+    pool = (pool - _centre(pool, model)) * np.sqrt(len(pool) / max(fit.dof, 1))
     if fit._absolute_sigma:
         spread = 1.0
     else:
