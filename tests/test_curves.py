@@ -144,7 +144,7 @@ def test_the_bootstrap(kind):
 def test_a_batch_equals_single_fits_and_survives_bad_curves():
     x, y = X + np.arange(6).reshape(2, 3, 1) / 10, readings(2, 3)
     y[0, 0, 5:9], y[0, 1], y[0, 2, 3], x[1, 0, 0] = np.nan, np.nan, np.inf, np.nan
-    with pytest.warns(fo.ConvergenceWarning, match="2 BAD_DATA"):
+    with pytest.warns(fo.ConvergenceWarning, match="1 of 5 fits failed: 1 BAD_DATA"):
         fits = fo.curve_fit(decay, x, y, [4, 1, 0])
     assert (fits.cov.shape, fits.predict([1, 2]).shape, fits.band(1.0).low.shape) == ((2, 3, 3, 3), (2, 3, 2), (2, 3))
     for i in zip(*fits.success.nonzero(), strict=True):

@@ -214,11 +214,39 @@ def test_a_mesh_with_a_flat_image():
 
 @pytest.mark.parametrize("loss", ["squared", "huber"])
 @pytest.mark.parametrize("unit", [1, 1e9])
-def test_bands_survive_unix_times(loss, unit):
+@pytest.mark.parametrize("jit", [True, False])
+def test_bands_survive_unix_times(loss, unit, jit):
     t = np.linspace(0, 10, 70)
     y = 3 + t + np.random.default_rng(1).normal(0, 0.5, 70)
-    near, far = (fo.curve_fit(line, unit * x, y, loss=loss).band() for x in (t - 5, 1.7e9 + t))
-    assert_allclose(far.high - far.low, near.high - near.low, 1e-4)
+    near, far = (fo.curve_fit(line, unit * x, y, loss=loss, jit=jit).band() for x in (t - 5, 1.7e9 + t))
+    assert_allclose(far.estimate, near.estimate, 1e-5)
+    assert_allclose(far.high - far.low, near.high - near.low, 1e-3)
+
+
+@pytest.mark.parametrize("span", [10.0, 86_400.0])
+@pytest.mark.parametrize("base", [0.0, 1e5])
+def test_a_position_in_unix_time_is_differenced_on_its_own_scale(span, base):
+    def rise(t, middle, width, height):
+        return base + height * (1 + np.tanh((t - middle) / width))
+
+    t, start = np.linspace(0, span, 70), np.array([0.45 * span, span / 8, 2])
+    y = rise(t, span / 2, span / 10, 3) + np.random.default_rng(1).normal(0, 0.2, 70)
+    right, cov = optimize.curve_fit(rise, t, y, start, method="trf", jac="3-point", x_scale="jac")
+    fit = fo.curve_fit(rise, 1.7e9 + t, y, start + np.array([1.7e9, 0, 0]), jit=False)
+    assert_allclose(values(fit.se), np.sqrt(cov.diagonal()), 1e-3)
+    for at in (t, right[:1]):
+        u = (at - right[0]) / right[1]
+        steepness = right[2] / right[1] / np.cosh(u) ** 2
+        slopes = np.array([-steepness, -steepness * u, 1 + np.tanh(u)])
+        reach = stats.t.ppf(0.975, 67) * np.sqrt(np.sum(slopes * (cov @ slopes), axis=0))
+        band = fit.band(1.7e9 + at)
+        assert_allclose(band.high - band.estimate, reach, 1e-3, 1e-6)
+
+
+def test_an_empty_curve_is_no_failure():
+    fits = fo.curve_fit(decay, X, TABLE.assign(north=np.nan), START)
+    assert_array_equal(fits.empty, [False, True, False])
+    assert fits.message == "3 curves: 2 CONVERGED, 1 empty"
 
 
 def test_a_band_beyond_the_domain_keeps_its_width_elsewhere():

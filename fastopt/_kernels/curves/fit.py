@@ -23,7 +23,9 @@ from ..objective import clip, irregular
 from ..pointers import copy, is_set, padded, pointer, shift
 from ..status import BAD_DATA, BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE
 from ..vectors import assign
-from .linearise import differences, huber_loss, linearise, residuals_at
+from .differences import differences
+from .linearise import linearise
+from .loss import huber_loss, residuals_at
 from .marquardt import marquardt
 from .state import (
     ABSOLUTE,
@@ -35,6 +37,7 @@ from .state import (
     FREE,
     GIVEN_SCALE,
     GRAM,
+    LONGEST,
     LOSS,
     LOWER,
     MAGNITUDE,
@@ -275,6 +278,7 @@ def values_block(
     options: Vector,
     x: ReadMatrix,
     points: ReadMatrix,
+    errors: ReadMatrix,
     values: Matrix,
     slopes: Matrix,
     work: Vector,
@@ -283,7 +287,10 @@ def values_block(
     first: Int,
     last: Int,
 ) -> None:
-    """Each curve's values and, unless ``slopes`` is empty, its derivatives, a parameter after another."""
+    """Each curve's values and, unless ``slopes`` is empty, its derivatives, a parameter after another.
+
+    The parameters' standard ``errors``, or zeros, keep difference steps short where a parameter has a large offset.
+    """
     size, n = points.shape[1], values.shape[1]
     curve = _curve(options, size, n, work, columns, stop)
     point = vector(curve, START)
@@ -301,6 +308,7 @@ def values_block(
                 exact &= abs(column(curve, j)[i]) < np.inf or not abs(values[task, i]) < np.inf
         if len(slopes) and not exact:
             curve.work[CENTRAL] = True
+            copy(_row(errors, task), vector(curve, LONGEST), size)
             differences(curve, point)
         for j in range(size if len(slopes) else 0):
             assign(column(curve, j), shift(pointer(slopes), (task * size + j) * n), n)

@@ -1,18 +1,16 @@
-"""The loss at a point, and the factored linear model around it."""
+"""The factored linear model around a point."""
 
 import math
 
 import numpy as np
 
 from .. import ldl
-from ..jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops, summing
-from ..pointers import call, call_bound, copy, is_set, padded
-from ..vectors import add_multiple, assign
+from ..jit import Pointer, inline, kernel, out_of_line, short_loops
+from ..vectors import add_multiple
+from .differences import differences
 from .state import (
     APPROXIMATE,
-    BUDGET,
-    CALLS,
-    CENTRAL,
+    DERIVATIVE_ERROR,
     DUAL,
     FACTORS,
     FREE,
@@ -21,11 +19,9 @@ from .state import (
     LAST_RESIDUAL,
     LAST_WEIGHT,
     LOWER,
-    MAGNITUDE,
     PROJECTION,
     SLOPE,
     SPARE,
-    START,
     THRESHOLD,
     TRACED,
     UPPER,
@@ -38,68 +34,6 @@ from .state import (
 )
 
 _WELL_CONDITIONED = 1e-6  # The least pivot ratio at which the normal equations are accurate enough.
-
-
-@kernel
-def residuals_at(curve: Curve, point: Pointer) -> float:
-    """Fill the weighted residuals and, from a formula, the derivatives. Returns the sum of squares."""
-    out_of_line()
-    copy(point, curve.argument, curve.size)
-    curve.work[CALLS] = curve.options[BUDGET] if is_set(curve.stop) else curve.work[CALLS] + 1.0
-    if curve.options[TRACED]:
-        return call(curve.options, curve.argument, curve.n, curve.columns, curve.argument)
-    return call_bound(curve.options, curve.argument, curve.n, curve.argument)
-
-
-@summing
-def huber_loss(residuals: Pointer, n: int, threshold: float) -> float:
-    """Doubled, so that it is the sum of squares of small residuals."""
-    total = 0.0
-    for i in range(n):
-        inner = min(abs(residuals[i]), threshold)
-        total += inner * (2.0 * abs(residuals[i]) - inner)
-    return total
-
-
-@inline
-def loss_at(curve: Curve, point: Pointer) -> float:
-    squares, threshold = residuals_at(curve, point), curve.work[THRESHOLD]
-    if not squares < np.inf:
-        return np.inf
-    return huber_loss(column(curve, curve.size), curve.n, threshold) if threshold else squares
-
-
-@kernel
-def differences(curve: Curve, point: Pointer) -> None:
-    """Fill the derivatives, at spacings that change the curve by a small share of its size."""
-    out_of_line()
-    size, n, residuals = curve.size, padded(curve.n), column(curve, curve.size)
-    centre = extra(curve, SPARE + size)
-    assign(residuals, centre, n)
-    curve.work[APPROXIMATE] = True
-    # A band may reach an x where the curve has no value, which must not cost the others their derivatives.
-    has_gaps = not column_dot(centre, centre, curve.n) < np.inf
-    for j in range(size):
-        start, low, high, out = point[j], vector(curve, LOWER)[j], vector(curve, UPPER)[j], extra(curve, SPARE + j)
-        scale = abs(start) or 1.0
-        if vector(curve, LARGEST)[j] > 0.0 and curve.work[MAGNITUDE] > 0.0:
-            natural = curve.work[MAGNITUDE] / math.sqrt(vector(curve, LARGEST)[j])
-            scale = min(max(abs(start), min(0.01 * natural, abs(vector(curve, START)[j]) or 1.0)), 10.0 * natural)
-        h = min(max(scale * (4e-6 if curve.work[CENTRAL] else 3e-8), 64.0 * EPSILON * abs(start)), 0.3 * (high - low))
-        span = 0.0
-        for i in range(n):
-            out[i] = 0.0
-        for sign in (1.0, -1.0):
-            point[j] = start + sign * h
-            wanted = h > 0.0 and low <= point[j] <= high and (span == 0.0 or curve.work[CENTRAL] != 0.0)
-            if wanted and (residuals_at(curve, point) < np.inf or has_gaps):
-                span += abs(point[j] - start)
-                for i in range(n):
-                    out[i] += sign * (centre[i] - residuals[i])
-        point[j] = start
-        for i in range(n):
-            out[i] *= 1.0 / span if span else 0.0
-    assign(extra(curve, SPARE), column(curve, 0), (size + 1) * n)
 
 
 @kernel
@@ -139,7 +73,9 @@ def _orthogonalise(curve: Curve) -> int:
     """Modified Gram-Schmidt, as accurate as any QR for this (Bjorck, 1967). Counts the dependent columns."""
     out_of_line()
     size, n, factors, dependent = curve.size, curve.n, matrix(curve, FACTORS), 0
-    least = 1e-14 if curve.work[APPROXIMATE] else 1e-25
+    # A column is dependent if the share of it that is left could be the error of the derivatives.
+    error = min(10.0 * curve.work[DERIVATIVE_ERROR], 1e-7) if curve.work[APPROXIMATE] else 0.0
+    least = max(error**2, 1e-25)
     for k in range(size):
         own = column(curve, k)
         norm = column_dot(own, own, n)

@@ -9,7 +9,8 @@ from ..jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
 from ..objective import clip, irregular
 from ..pointers import copy
 from ..status import BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
-from .linearise import linearise, loss_at
+from .linearise import linearise
+from .loss import loss_at
 from .state import (
     APPROXIMATE,
     CALLS,

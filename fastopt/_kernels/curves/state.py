@@ -13,9 +13,13 @@ SQUARED, HUBER, ABSOLUTE = range(3)
 # The options follow the bound function. GIVEN_SCALE is Huber's, or zero to estimate it.
 TRACED, LOSS, GIVEN_SCALE, BUDGET, PREDICTORS, OPTIONS_SIZE = range(BOUND_SIZE, BOUND_SIZE + 6)
 # Evaluations made, observations present, the norm of the data, and Huber's threshold (zero for squares).
-CALLS, PRESENT, MAGNITUDE, THRESHOLD, CENTRAL, APPROXIMATE, BOUNDS = range(7)
+CALLS, PRESENT, MAGNITUDE, THRESHOLD, CENTRAL, APPROXIMATE = range(6)
+# A bound on the relative error of the derivatives, if they are APPROXIMATE.
+DERIVATIVE_ERROR, BOUNDS = range(6, 8)
 # LARGEST is the greatest squared norm that each column has had, and METRIC the weight that measures a step.
-LOWER, UPPER, START, BEST, SLOPE, PROJECTION, NEWTON, STEP, SCRATCH, FREE, LARGEST, METRIC, _VECTORS = range(13)
+LOWER, UPPER, START, BEST, SLOPE, PROJECTION, NEWTON, STEP, SCRATCH, FREE, LARGEST, METRIC = range(12)
+# For finite differences: the first step, its second difference, and a limit on that step (zero for none).
+SPACING, BEND, LONGEST, _VECTORS = range(12, 16)
 GRAM, FACTORS, DAMPED, _MATRICES = range(4)
 # After the derivatives, the residual, the predictors, the response and the weights come these.
 DUAL, LAST_RESIDUAL, LAST_WEIGHT, SPARE = range(4)

@@ -49,6 +49,8 @@ def read_data(x: Any, y: Any, sigma: Any, count_values: Callable[[], int]) -> Da
     """
     if getattr(y, "size", 0) > _MOST_VALUES:
         raise ValueError(f"y has more than {_MOST_VALUES:,} values")
+    if type(x) is type(y) is np.ndarray and y.ndim and y.size and not is_labelled(sigma):
+        return Data(x, as_floats("y", y), sigma, None, None)
     axis, curves, count = -1, None, None
     if is_labelled(y) and y.ndim:
         axis = _axis_of_observations(x, y)

@@ -125,7 +125,7 @@ def curve_fit(
         None if curves is None else curves.copy(),
     )
     if shape:
-        warn_of_failures(fits.status, "fits")
+        warn_of_failures(fits.status[~result.empty.ravel()], "fits")
     elif not result.success:
         warn(f"{result.status}: {result.message}")
     return result

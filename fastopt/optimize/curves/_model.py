@@ -101,7 +101,7 @@ class Model:
         if not x.width:
             return self._spread(x.given, x.n, x.present, point)
         columns = row.reshape(x.width, -1)[:, : x.n].copy()
-        present = _complete(x, row) if np.isnan(columns).any() else None
+        present = _complete(x, row) if np.count_nonzero(np.isnan(columns)) else None
         if present is not None and not present.any():
             return np.full(x.n, np.nan)
         if present is not None and self.needs_every_row:
@@ -126,7 +126,7 @@ class Model:
 
     def suited_to_gaps(self, x: Predictors, point: Floats) -> Model:
         """A function that reads an array as long as x cannot take a shorter one, so its gaps are filled instead."""
-        if not np.isnan(x.rows).any():
+        if not np.count_nonzero(np.isnan(x.rows)):
             return self
         gaps = np.asarray(np.isnan(x.rows.reshape(len(x.rows), x.width, x.n)).any(axis=1))
         row = x.rows[(gaps.any(axis=1) & ~gaps.all(axis=1)).argmax()]
@@ -231,11 +231,12 @@ class Model:
         options = dict(names=(*self.names, "status"), unit="fits", inputs=inputs, input_bytes=size, **place.options)
         place.cluster.run(remote, len(results.points), keep, **options)
 
-    def values(self, x: Predictors, points: Floats, with_slopes: bool = False) -> tuple[Floats, Floats]:
-        """A row for each point, and the derivatives with the shape (point, parameter, x)."""
+    def values(self, x: Predictors, points: Floats, errors: Floats | None = None) -> tuple[Floats, Floats]:
+        """A row for each point and, given their standard ``errors``, derivatives of shape (point, parameter, x)."""
         values = np.empty((len(points), x.n))
-        slopes = np.empty((len(points), points.shape[1] * x.n)) if with_slopes else _NO_SLOPES
-        self._run(fit.values_block, x, (np.ascontiguousarray(points), values, slopes), len(points), 1, False)
+        slopes = np.empty((len(points), points.shape[1] * x.n)) if errors is not None else _NO_SLOPES
+        errors = _NO_SLOPES if errors is None else np.nan_to_num(errors)
+        self._run(fit.values_block, x, (np.ascontiguousarray(points), errors, values, slopes), len(points), 1, False)
         return values, slopes.reshape(len(slopes), points.shape[1], x.n)
 
     def _run(self, entry: Any, x: Predictors, arrays: Any, count: int, workers: int, progress: Any) -> None:

@@ -57,7 +57,7 @@ class CurveFit(Tabular):
     @property
     def se(self) -> dict[str, Any]:
         """NaN for a parameter that is on a bound or not identified, and for a fit that failed."""
-        return self._by_name(np.sqrt(np.einsum("ijk,ijk->ik", self._factors, self._factors)))
+        return self._by_name(self._errors)
 
     @property
     def cov(self) -> Floats:
@@ -72,6 +72,11 @@ class CurveFit(Tabular):
     def n(self) -> Any:
         """The observations used."""
         return self._shaped(self._fits.summary[:, OBSERVED].astype(int))
+
+    @property
+    def empty(self) -> Any:
+        """True for a curve of a batch that has no complete observation. It is ``BAD_DATA``, but is no failure."""
+        return self._shaped(self._fits.summary[:, OBSERVED] == 0.0)
 
     @property
     def dof(self) -> Any:
@@ -92,7 +97,12 @@ class CurveFit(Tabular):
     @property
     def message(self) -> str:
         if self._shape:
-            return f"{len(self._fits.status):,} curves: {describe_counts(count_statuses(self._fits.status))}"
+            empty = self.empty.ravel()
+            counts = (
+                describe_counts(count_statuses(self._fits.status[~empty])),
+                f"{empty.sum():,} empty" * bool(empty.any()),
+            )
+            return f"{len(empty):,} curves: {', '.join(filter(None, counts))}"
         return _MESSAGES[self.status]
 
     @property
@@ -120,7 +130,7 @@ class CurveFit(Tabular):
     ) -> Band:
         """Pointwise limits for the curve or, as a ``"prediction"``, for a new observation with error ``sigma``."""
         (predictors, shape), summary = self._read(x), self._fits.summary
-        values, slopes = self._model.values(predictors, self._fits.points, with_slopes=True)
+        values, slopes = self._model.values(predictors, self._fits.points, self._errors)
         held = (self._fits.points == self._model.lower) | (self._fits.points == self._model.upper)
         # A sum of squares. A product with the covariance itself would cancel where x has a large offset.
         variances = np.sum((np.where(held[:, None, :], 0.0, self._factors) @ slopes) ** 2, axis=1)
@@ -208,6 +218,10 @@ class CurveFit(Tabular):
         exact = self._absolute_sigma and LOSSES[self._model.loss] == "squared"
         noise = np.where(succeeded(self._fits.status), 1.0 if exact else self._fits.summary[:, VARIANCE], np.nan)
         return (self._fits.factor * np.sqrt(noise)[:, None]).reshape(len(noise), -1, len(self._model.names))
+
+    @property
+    def _errors(self) -> Floats:
+        return np.sqrt(np.einsum("ijk,ijk->ik", self._factors, self._factors))
 
     @cached_property
     def _covariances(self) -> Floats:
