@@ -179,6 +179,14 @@ def test_a_curve_follows_a_shift_or_a_change_of_units(loss, x_unit, y_unit, shif
     assert_allclose(errors[0] / units, errors[1], 1e-2)
 
 
+def test_an_offset_costs_the_absolute_loss_no_fit():
+    y = readings(1000)
+    plain, far = (fo.curve_fit(decay, X, y + shift, [4, 1, shift + 0.1], loss="absolute") for shift in (0, 1e5))
+    losses = [np.abs(y + shift - fit.predict()).sum(axis=1) for fit, shift in ((plain, 0), (far, 1e5))]
+    assert far.success.all()
+    assert_allclose(*losses, 1e-5)
+
+
 def test_a_missing_x_never_reaches_the_model():
     y, gone = readings(), np.arange(len(X)) % 7 == 0
     x, template = np.where(gone, np.nan, X), np.ones(len(X))

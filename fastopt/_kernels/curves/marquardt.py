@@ -207,7 +207,7 @@ def marquardt(
             moved = found < loss or (plain and gain <= 10.0 * noise and found <= loss + 10.0 * noise)
             if not nudged and gain <= 1e-6 * variance and found < np.inf:
                 moved = True
-            elif not loss - found > 0.25 * abs(promised) - noise:
+            elif not (moved and loss - found > 0.25 * abs(promised) - noise):  # A refused step is never tried again.
                 radius = length * (0.5 if found < loss else 0.3 if found < 100.0 * loss else 0.1)
             elif loss - found > 0.75 * promised - noise:
                 radius = max(radius, 2.0 * length)
