@@ -2,7 +2,7 @@
 
 The usual step is a small share of the parameter. Where x has a large offset, as Unix times have, that can be far too
 long for a position and far too short for terms that cancel. So each derivative's error is estimated, and a step that
-leaves too much is tuned until truncation and rounding balance (Gill, Murray, Saunders and Wright, 1983).
+leaves too much is tuned until truncation and rounding balance.
 """
 
 import math
@@ -22,6 +22,7 @@ from .state import (
     LONGEST,
     LOWER,
     MAGNITUDE,
+    ROUNDING,
     SPACING,
     SPARE,
     START,
@@ -137,6 +138,7 @@ def _tune(curve: Curve, point: Pointer, j: int, noise: float, allowed: float) ->
     room = min(point[j] - vector(curve, LOWER)[j], vector(curve, UPPER)[j] - point[j])
     longest = min(_LONGEST_SHARE * max(abs(point[j]), _scale(curve, point, j)), room)
     rounding, truncation = _errors(step * slope, bend, noise)
+    vector(curve, ROUNDING)[j] = 0.0
     first_is_central = not math.isnan(bend)
     bound = rounding + math.sqrt(truncation) if first_is_central else np.inf
     if not step <= longest or (rounding <= allowed and truncation <= _TRUNCATION):
@@ -162,6 +164,7 @@ def _tune(curve: Curve, point: Pointer, j: int, noise: float, allowed: float) ->
         if rounding + truncation < 0.5 * least:  # At a kink, no step is better than the first.
             best, best_slope, least = step, slope, rounding + truncation
             bound = rounding + math.sqrt(truncation)
+            vector(curve, ROUNDING)[j] = rounding if truncation else 0.0
     if best != step:
         _difference(curve, point, j, best, first_is_central or best != first)
     return bound

@@ -20,6 +20,7 @@ from .state import (
     LAST_WEIGHT,
     LOWER,
     PROJECTION,
+    ROUNDING,
     SLOPE,
     SPARE,
     THRESHOLD,
@@ -75,8 +76,9 @@ def _orthogonalise(curve: Curve) -> int:
     size, n, factors, dependent = curve.size, curve.n, matrix(curve, FACTORS), 0
     # A column is dependent if the share of it that is left could be the error of the derivatives.
     error = min(10.0 * curve.work[DERIVATIVE_ERROR], 1e-7) if curve.work[APPROXIMATE] else 0.0
-    least = max(error**2, 1e-25)
     for k in range(size):
+        own_error = vector(curve, ROUNDING)[k] if curve.work[APPROXIMATE] else 0.0
+        least = max(error**2, own_error**2, 1e-25)
         own = column(curve, k)
         norm = column_dot(own, own, n)
         clear = norm > max(least * matrix(curve, GRAM)[k * size + k], 1e-290)

@@ -18,8 +18,9 @@ CALLS, PRESENT, MAGNITUDE, THRESHOLD, CENTRAL, APPROXIMATE = range(6)
 DERIVATIVE_ERROR, BOUNDS = range(6, 8)
 # LARGEST is the greatest squared norm that each column has had, and METRIC the weight that measures a step.
 LOWER, UPPER, START, BEST, SLOPE, PROJECTION, NEWTON, STEP, SCRATCH, FREE, LARGEST, METRIC = range(12)
-# For finite differences: the first step, its second difference, and a limit on that step (zero for none).
-SPACING, BEND, LONGEST, _VECTORS = range(12, 16)
+# For finite differences: the first step, its second difference, a limit on that step (zero for none), and the share of
+# the derivative that is rounding error where curvature forbids a longer step (otherwise zero).
+SPACING, BEND, LONGEST, ROUNDING, _VECTORS = range(12, 17)
 GRAM, FACTORS, DAMPED, _MATRICES = range(4)
 # After the derivatives, the residual, the predictors, the response and the weights come these.
 DUAL, LAST_RESIDUAL, LAST_WEIGHT, SPARE = range(4)
