@@ -9,6 +9,8 @@ from .jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
 from .newton import (
     CREEPING,
     FAR,
+    HOPELESS,
+    JOINED,
     LEVEL,
     PATIENT,
     PRESSED,
@@ -168,7 +170,7 @@ def _judge(model: Likelihood, point: Pointer, held: int, certified: bool, matrix
 
 @kernel
 def descend(model: Likelihood, point: Pointer, held: int, work: Pointer) -> int:
-    """Move ``point`` to a local optimum.
+    """Move ``point`` to a local optimum, or until it has ``JOINED`` a known one.
 
     ``UNBOUNDED`` covers a likelihood that grows without limit, and one that only nears its limit at infinity. The
     value is minus infinity in the first case.
@@ -187,13 +189,15 @@ def descend(model: Likelihood, point: Pointer, held: int, work: Pointer) -> int:
             if not _jump(model, point, j, left):
                 patient |= 1 << j
             continue
+        if outcome in (JOINED, HOPELESS):
+            return outcome
         if outcome == NOT_FINITE:
             point[size] = np.inf
             return NOT_FINITE
 
         changed = False
         if outcome != CONVERGED:
-            decrement = direction(model, point, held)[0]
+            decrement = direction(model, point, held, 0.0)[0]
             for j in range(size):
                 if abs(last_step(model)[j]) > 0.1 * reach(model, point[j], j) and _jump(model, point, j, left):
                     changed = True

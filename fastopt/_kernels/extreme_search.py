@@ -6,25 +6,23 @@ import numpy as np
 
 from . import rough, shape_scan
 from .extreme_starts import LARGEST, SUMMARY_SIZE
-from .jit import Pointer, inline, kernel, short_loops
-from .many_starts import ROUGH
-from .newton import SAFEGUARDS, Likelihood, hessian_of, last_step, newton, point_size
+from .jit import Pointer, inline, kernel
+from .newton import SAFEGUARDS, STARTED, Likelihood, last_step, newton, point_size
+from .optima import remember
 from .pointers import call, copy, shift
-from .shape_scan import keep_if_better, scan
+from .samples import survey
+from .shape_scan import Walk, keep_if_better, scan
+from .stage import ROUGH
 from .status import BOUNDARY, CONVERGED, STALLED, UNBOUNDED
-from .task import EDGE, QUICK, SCREENED, SIMPLEX, START, USE_GUESS, WIDEN, Task, function, wants
+from .task import EDGE, SIMPLEX, START, USE_GUESS, WIDEN, Task, function, wants
 
-# A first answer stands without a scan only for a sample and a descent as ordinary as this.
+# A first answer stands without a walk only for a sample and a descent as ordinary as this.
 _ORDINARY_SIZE = 30
 _ORDINARY_SHAPES = -0.7, 1.5
-_ORDINARY_SAFEGUARDS = 3
+_ORDINARY_SAFEGUARDS = 4
+_ORDINARY_ERROR = 1.5  # Times the usual standard error of the shape.
 
-# Data from outside the family, such as a mixture, can have two maxima and still descend in the ordinary way.
-# It is spared the scan only if agreement with the L-moment estimate shows a good fit.
-_SCREENED_SAMPLE, _LONG_SAMPLE = 500, 2000
-_AGREEMENT = 0.03
-_SQUARED_ERRORS = 8.0
-_EXCESS_ERROR = 1.4  # Times the usual. These limits were set on simulated mixtures.
+_SMALL_EXCESS = 0.1  # Of the scale. About this share of a GPD's values lie below it.
 
 
 @inline
@@ -33,21 +31,41 @@ def workspace_size(size: int) -> int:
 
 
 @inline
-def _looks_in_family(model: Likelihood, best: Pointer, start: Pointer) -> bool:
-    """Whether the optimum just found is near the L-moment estimate, and as sharp in the shape as is usual."""
-    short_loops()
-    size, squared_errors = model.size, 0.0
-    for i in range(size):
-        for j in range(size):
-            squared_errors += (best[i] - start[i]) * hessian_of(best, size)[i * size + j] * (best[j] - start[j])
-    shape, variance = best[size - 1], last_step(model)[size * (1 + size) - 1]  # The last of the factors.
-    error = math.sqrt(model.n * variance) / (0.8 + 0.45 * shape if size == 3 else 1.0 + shape)
-    if size == 3:
-        # For a GEV, the value gives the mean of the Gumbel residuals, which two clusters push up.
-        residual = (best[size] / model.n - math.log(best[1]) - 1.0) / (1.0 + shape)
-        error += 2.5 * math.sqrt(model.n) * (residual - np.euler_gamma)
-        error -= min(0.2 + 1.4 * shape, 0.3)  # A rival maximum hides best behind a short tail.
-    return squared_errors < _SQUARED_ERRORS and error < _EXCESS_ERROR
+def _reduced(z: float, shape: float) -> float:
+    return math.log1p(shape * z) / shape if shape else z
+
+
+@inline
+def _has_no_cluster(model: Likelihood, task: Task, best: Pointer) -> bool:
+    """Whether the fit accounts for both ends of the sample.
+
+    A second maximum puts an end of the support beside a cluster at one end of the data. The first fit, which spans
+    that cluster, then expects about a tenth of the values to lie beyond it, where a good fit expects one at most.
+    """
+    n, size = model.n, model.size
+    loc, scale, shape = best[0] if size == 3 else 0.0, best[size - 2], best[size - 1]
+    most_beyond = 0.42 * math.sqrt(n) - 0.7  # Between the two, with room on each side in simulated mixtures.
+    if not n * math.exp(-_reduced((task.largest - loc) / scale, shape)) < most_beyond:
+        return False
+    if size == 3:  # The sample's least value is 0.
+        return n * math.exp(-math.exp(-_reduced(-loc / scale, shape))) < most_beyond
+    # A GPD's support has a fixed lower end, so a cluster there shows as too many small values.
+    expected = _SMALL_EXCESS * n
+    return survey(task.data, n, 0.0, _SMALL_EXCESS * scale)[0] < expected + 2.5 * math.sqrt(expected)
+
+
+@inline
+def _is_ordinary(model: Likelihood, task: Task, best: Pointer) -> bool:
+    """The screen: whether the optimum that was just found leaves no room for a rival."""
+    size, shape = model.size, best[model.size - 1]
+    if model.n < _ORDINARY_SIZE or model.tally[SAFEGUARDS] > _ORDINARY_SAFEGUARDS:
+        return False
+    if not _ORDINARY_SHAPES[0] < shape < _ORDINARY_SHAPES[1]:
+        return False
+    variance = last_step(model)[size * (1 + size) - 1]  # The last of Newton's factors.
+    # Root n times the asymptotic error: exact for the GPD, and a line through the GEV's.
+    usual = 0.8 + 0.45 * shape if size == 3 else 1.0 + shape
+    return model.n * variance < (_ORDINARY_ERROR * usual) ** 2 and _has_no_cluster(model, task, best)
 
 
 @kernel
@@ -62,27 +80,18 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
     copy(start, best, size)
     if wants(task, SIMPLEX):
         rough.simplex_search(model, best, 0, 1e-5, 0, work)
-    model.tally[SAFEGUARDS] = 0
+    model.tally[STARTED] += 1
     regular = newton(model, best, 0, 0, 0.0) == CONVERGED and best[size - 1] > shape_scan.LOWEST_SHAPE
     best[size] = best[size] if regular else np.inf
-    ordinary = (
-        regular
-        and model.n >= _ORDINARY_SIZE
-        and _ORDINARY_SHAPES[0] < best[size - 1] < _ORDINARY_SHAPES[1]
-        and model.tally[SAFEGUARDS] <= _ORDINARY_SAFEGUARDS
-    )
-    screened = ordinary and (wants(task, SCREENED) or model.n > _SCREENED_SAMPLE)
-    if ordinary and (
-        wants(task, QUICK)
-        or (model.n > _LONG_SAMPLE and abs(best[size - 1] - start[size - 1]) < _AGREEMENT)
-        or (screened and _looks_in_family(model, best, start))
-    ):
-        return CONVERGED
-
+    if regular:
+        remember(model, best)
+    reached_bound, improving, lowest = False, False, np.inf
+    if not (regular and _is_ordinary(model, task, best)):
+        walk = Walk(0, size - 2, True, function(task.functions, WIDEN), summary)
+        reached_bound, improving, lowest, _ = scan(model, walk, start, best, work)
     if wants(task, USE_GUESS):
         copy(task.guess, other, size)
-        keep_if_better(model, other, best)
-    reached_bound, improving, lowest = scan(model, function(task.functions, WIDEN), summary, start, best, work)
+        keep_if_better(model, other, 0, best)
     if best[size] < np.inf:
         return CONVERGED
     at_edge = call(function(task.functions, EDGE), other, model.n, task.data, summary)
@@ -94,7 +103,7 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
 
     copy(start, other, size)
     rough.simplex_search(model, other, 0, 1e-5, 0, work)
-    keep_if_better(model, other, best)
+    keep_if_better(model, other, 0, best)
     if best[size] < np.inf:
         return CONVERGED
     copy(other, best, size)

@@ -9,25 +9,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import IntPointer, Pointer, kernel, out_of_line, short_loops
-from .newton import FAR, Likelihood, has, hessian_of, is_on_bound, moved, value_at
+from . import sketch
+from .jit import IntPointer, Pointer, inline, kernel, out_of_line, short_loops
+from .newton import FAR, Likelihood, count_members, has, hessian_of, is_on_bound, moved, value_at
 from .philox import philox, to_uniform
 from .pointers import copy, padded, shift
+from .samples import extremes, moments
 
-MEAN, DEVIATION, LEAST, LARGEST = range(4)
-FEATURES = 4
+_MEAN, _DEVIATION, _LEAST, _LARGEST, _LOG_MEAN, _LOG_DEVIATION = range(6)
+FEATURES = 6
 
 _MAX_TRIES = 300
-_DRAWS_PER_VISIT = 4
+_DRAWS_FOR_A_SWEEP, _FEWEST_DRAWS = 10, 3  # The second is for each parameter.
 
 
 class Menu(NamedTuple):
-    """The data columns, the ``FEATURES`` of each, and the count of random numbers used so far."""
+    """The sketch's columns, the ``FEATURES`` of each, and the count of random numbers used so far."""
 
     data: Pointer
     columns: int
     features: Pointer
     draws: IntPointer
+
+
+@kernel
+def describe(menu: Menu, data: Pointer, n: int) -> None:
+    """Fill in the features. The extremes are the whole sample's, since the support may depend on them."""
+    for column in range(menu.columns):
+        own = shift(menu.features, FEATURES * column)
+        own[_MEAN], own[_DEVIATION] = moments(shift(menu.data, column * sketch.ROWS), sketch.ROWS)
+        own[_LEAST], own[_LARGEST] = extremes(shift(data, column * padded(n)), n)
+        own[_DEVIATION] = own[_DEVIATION] or own[_LARGEST] - own[_LEAST]
+        own[_LOG_MEAN], own[_LOG_DEVIATION] = math.log(abs(own[_MEAN])), math.log(own[_DEVIATION])
 
 
 @kernel
@@ -39,26 +52,44 @@ def _uniforms(menu: Menu) -> tuple[float, float, float, float]:
     return to_uniform(a), to_uniform(b), to_uniform(c), to_uniform(d)
 
 
+@inline
+def _position(values: Pointer, features: Pointer, choice: float, place: float, jitter: float) -> float:
+    """A candidate for a parameter that says where the data lie."""
+    value, margin = values[int(place * sketch.ROWS)], features[_DEVIATION] * jitter
+    outside = features[_LEAST] - margin, features[_LARGEST] + margin
+    logarithms = features[_LOG_MEAN], features[_LOG_DEVIATION]
+    return (value, value, value, value, features[_MEAN], *outside, *logarithms, 0.0)[int(10.0 * choice)]
+
+
+@inline
+def _magnitude(values: Pointer, features: Pointer, other: Pointer, choice: float, place: float) -> float:
+    """A candidate for a scale, a rate, a shape or a slope against the ``other`` column."""
+    mean, sd = abs(features[_MEAN]), features[_DEVIATION]
+    # The width of a quarter of the sample follows a tight cluster, and ignores outliers.
+    first = int(place * (3 * sketch.ROWS // 4))
+    quarter = abs(values[first + sketch.ROWS // 4] - values[first])
+    constants, scales = (1.0, 0.1, 5.0), (sd, sd, 0.3 * sd, quarter, quarter, mean, sd * sd)
+    ratios = sd / other[_DEVIATION], 1.0 / sd, 1.0 / mean, (mean / sd) ** 2
+    return (*constants, *scales, *ratios)[int(14.0 * choice)]
+
+
 @kernel
 def _draw(model: Likelihood, menu: Menu, j: int) -> float:
     out_of_line()
     low, high = model.lower[j], model.upper[j] if model.upper[j] != FAR else np.inf
     for _ in range(50):
-        kind, u, v, w = _uniforms(menu)
-        column, other = int(w * menu.columns), int(w * menu.columns**2) % menu.columns
-        own = shift(menu.features, FEATURES * column)
-        mean, sd, jitter = abs(own[MEAN]), own[DEVIATION], math.exp(2.2 * v - 1.4)
+        kind, choice, amount, rest = _uniforms(menu)
+        column, other = int(rest * menu.columns), int(rest * menu.columns**2) % menu.columns
+        values, features = shift(menu.data, column * sketch.ROWS), shift(menu.features, FEATURES * column)
+        jitter = 0.25 * (1.0 + 0.73 * amount) ** 4  # From a quarter to 2.2, about evenly in its logarithm.
         if high - low < np.inf and kind > 0.45:
-            x = low + (high - low) * v
-        elif kind < (0.1 if low >= 0.0 else 0.4):
-            value = menu.data[column * padded(model.n) + int(v * model.n)]
-            beyond = own[LEAST] - sd * jitter, own[LARGEST] + sd * jitter
-            x = (value, value, value, value, own[MEAN], *beyond, math.log(sd), math.log(mean), 0.0)[int(10.0 * u)]
+            x = low + (high - low) * amount
+        elif kind < (0.1 if low >= 0.0 else 0.5):
+            x = _position(values, features, choice, amount, jitter)
         else:
-            ratio = sd / menu.features[FEATURES * other + DEVIATION]
-            sizes = 1.0, ratio, 0.1, 5.0, sd, sd, 0.3 * sd, mean, 1 / sd, 1 / mean, sd * sd, (mean / sd) ** 2
-            x = jitter * sizes[int(12.0 * u)]
-            if (w * 64.0) % 1.0 < 0.5 and low < 0.0:
+            place = rest * 4096.0 - math.floor(rest * 4096.0)
+            x = jitter * _magnitude(values, features, shift(menu.features, FEATURES * other), choice, place)
+            if int(rest * 128.0) & 1 and low < 0.0:
                 x = -x
             if not low < x < high:
                 x = low + abs(x) if low > -np.inf else high - abs(x)
@@ -69,7 +100,7 @@ def _draw(model: Likelihood, menu: Menu, j: int) -> float:
 
 @kernel
 def guess(model: Likelihood, menu: Menu, point: Pointer, held: int, sweeps: int) -> bool:
-    """Draw a feasible point, then improve it one parameter at a time. Fewer sweeps leave more variety."""
+    """Draw a feasible point, then improve it one parameter at a time."""
     out_of_line()
     short_loops()
     value = np.inf
@@ -81,9 +112,10 @@ def guess(model: Likelihood, menu: Menu, point: Pointer, held: int, sweeps: int)
             break
     else:
         return False
+    draws = max(_DRAWS_FOR_A_SWEEP // max(model.size - count_members(held, model.size), 1), _FEWEST_DRAWS)
     for visit in range(sweeps * model.size):
         j = visit % model.size
-        for _ in range(0 if has(held, j) else _DRAWS_PER_VISIT):
+        for _ in range(0 if has(held, j) else draws):
             before, point[j] = point[j], _draw(model, menu, j)
             reached = value_at(model, point)
             if reached < value:
@@ -94,16 +126,16 @@ def guess(model: Likelihood, menu: Menu, point: Pointer, held: int, sweeps: int)
 
 
 @kernel
-def perturb(model: Likelihood, menu: Menu, origin: Pointer, point: Pointer, held: int) -> bool:
-    """Draw a feasible point about as far from an optimum as a single observation could pin it down."""
+def perturb(model: Likelihood, menu: Menu, origin: Pointer, point: Pointer, held: int, width: float) -> bool:
+    """Draw a feasible point in a box around an optimum, which is ``width`` conditional standard errors across."""
     out_of_line()
     short_loops()
-    size, width = model.size, 3.0
+    size = model.size
     copy(origin, point, size)
     for _ in range(20):
         for j in range(size):
             low, high = model.lower[j], model.upper[j]
-            change = width * (_uniforms(menu)[0] - 0.5) * math.sqrt(model.n / hessian_of(origin, size)[j * size + j])
+            change = width * (_uniforms(menu)[0] - 0.5) / math.sqrt(hessian_of(origin, size)[j * size + j])
             if not has(held, j) and is_on_bound(origin[j], low, high):
                 point[j] = _draw(model, menu, j)
             elif not has(held, j) and abs(change) < np.inf:

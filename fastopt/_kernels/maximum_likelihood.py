@@ -5,21 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from . import differences, extreme_search, many_starts, newton
+from . import differences, extreme_search, newton, stage
 from .information import INDEFINITE, invert
 from .jit import Float, Int, IntVector, Matrix, Pointer, ReadMatrix, Statuses, Vector, Word, inline, kernel, short_loops
-from .many_starts import ROUGH
-from .newton import FAR, TALLY_SIZE, Likelihood, advance, direction, evaluate, has, is_on_bound, point_size
+from .newton import (
+    DISTINCT,
+    FAR,
+    STARTED,
+    TALLY_SIZE,
+    Likelihood,
+    advance,
+    direction,
+    evaluate,
+    has,
+    is_on_bound,
+    point_size,
+)
 from .philox import fill_uniform
 from .pointers import as_integers, call, copy, is_set, padded, pointer, shift
-from .samples import choose_frame, copy_present, extremes, is_constant, moments, standardise
+from .samples import choose_frame, copy_present, extremes, is_constant, standardise
+from .stage import ROUGH
 from .status import BAD_DATA, CONVERGED, FLAT, UNBOUNDED
 from .task import (
-    BY_MEAN,
-    BY_SD,
     CENTRE,
     COUNT,
     DERIVATIVES,
+    DESCENTS,
+    DIVIDED,
     ESTIMATES,
     FIXED,
     FRAME,
@@ -57,8 +69,9 @@ _EXACT_NOISE = 1e-11
 _search: Any = None  # Each copy of fit_block gets its own, so that a fit compiles only the search that it runs.
 
 
+@inline
 def workspace_size(size: int) -> int:
-    searches = max(many_starts.workspace_size(size), extreme_search.workspace_size(size))
+    searches = max(stage.workspace_size(size), extreme_search.workspace_size(size))
     return TALLY_SIZE + 2 * size + point_size(size) + newton.workspace_size(size) + searches
 
 
@@ -104,7 +117,7 @@ def _report(model: Likelihood, task: Task, table: Matrix, best: Pointer, status:
     for _ in range(task.settings[POLISH] if success and smooth and status != FLAT else 0):
         # A further step gives the last digits, and the information matrix is taken at the estimate itself.
         evaluate(model, best, held)
-        decrement, least = direction(model, best, held)
+        decrement, least = direction(model, best, held, 0.0)
         if least > 0.0 and decrement < 1e-4:
             advance(model, best, 1.0, best)
             best[size] -= 0.5 * decrement
@@ -147,16 +160,15 @@ def fit_block(
     """A fit for these rows of ``results``, to the data between two ``offsets``, or to draws with the same design.
 
     ``offsets`` and ``guesses`` may serve all tasks at once. Only a lone column may have missing values, and
-    it may have covariates in a ``design`` that all samples share.
+    it may have covariates in a ``design`` that all samples share. ``sample`` has room for a sketch at its end.
     """
     size, options, handles = table.shape[1], settings[OPTIONS], pointer(functions)
     guess = shift(pointer(work), TALLY_SIZE)
     start, best = shift(guess, size), shift(guess, 2 * size)
     newton_work = shift(best, point_size(size))
     data = shift(pointer(sample), settings[HEADER])
-    follows_data = False
-    for j in range(size):
-        follows_data |= table[BY_MEAN, j] != 0.0 or table[BY_SD, j] != 0.0
+    context = shift(pointer(work), workspace_size(size)) if options & DIVIDED else pointer(sample)
+    tally = as_integers(pointer(work))
     for i in range(first_row, last_row):
         if is_set(pointer(stop)):
             return
@@ -164,10 +176,11 @@ def fit_block(
         given = shift(pointer(guesses), i * size if len(guesses) > 1 else 0)
         first = offsets[i if len(offsets) > 2 else 0]
         n = offsets[i + 1 if len(offsets) > 2 else 1] - first
-        source, largest, mean, deviation = shift(pointer(columns), first), 0.0, 0.0, 0.0
+        source, largest = shift(pointer(columns), first), 0.0
         for j in range(ESTIMATES, results.shape[1]):
             result[j] = np.nan
-        result[RIVALS], result[NULL], statuses[i] = 0.0, INDEFINITE, BAD_DATA
+        result[DESCENTS] = result[RIVALS] = 0.0
+        result[NULL], statuses[i] = INDEFINITE, BAD_DATA
 
         if not options & PREPARED:
             result[LOGLIK], result[CENTRE], result[SPREAD] = np.nan, 0.0, 1.0
@@ -185,8 +198,6 @@ def fit_block(
                 continue
             if options & NEEDS_SPREAD and is_constant(least, largest):
                 continue
-            if follows_data:
-                mean, deviation = moments(source, n)
             centre, spread = result[CENTRE], result[SPREAD] = choose_frame(source, n, settings[FRAME], least, largest)
             standardise(source, data, n, centre, spread)
             _copy_columns(columns, first, n, data, 1, settings[MEASURED], centre, spread)
@@ -201,26 +212,27 @@ def fit_block(
 
         for j in range(size):
             x = table[FIXED, j] if has(settings[HELD], j) else given[j] if options & USE_GUESS else 0.0
-            if table[BY_MEAN, j] or table[BY_SD, j]:
-                x += table[BY_MEAN, j] * mean + table[BY_SD, j] * deviation
             x = given[j] if options & PREPARED else (x - _offset(table, j, result)) / _unit(table, j, result)
             guess[j] = min(max(x, table[LOWER, j]), table[UPPER, j])
             start[j] = guess[j] if has(settings[HELD], j) else start[j]
         model = Likelihood(
             function(handles, DERIVATIVES),
             function(handles, VALUE),
-            pointer(sample),
+            context,
             n,
             size,
             shift(pointer(table), LOWER * size),
             shift(pointer(table), UPPER * size),
             differences.NOISE if options & NOISY else _EXACT_NOISE,
             pointer(stop),
-            as_integers(pointer(work)),
+            tally,
             newton_work,
         )
         task = Task(handles, pointer(settings), data, largest, guess, start, result)
+        for j in range(TALLY_SIZE):
+            tally[j] = 0
         status = _search(model, task, best, shift(newton_work, newton.workspace_size(size)))
+        result[DESCENTS], result[RIVALS] = tally[STARTED], max(tally[DISTINCT] - 1, 0)
         statuses[i] = _report(model, task, table, best, status, results.shape[1] > ESTIMATES + size)
 
 

@@ -19,17 +19,26 @@ from .status import CONVERGED, MAX_EVALS, NOT_FINITE, STALLED
 FAR = 1e30
 TOUCHING = 1e-100  # As good as on a bound of zero.
 
-# Ways to end that are not statuses: heading for a bound, falling ever more slowly, and level without proof.
-PRESSED, CREEPING, LEVEL = -1, -2, -3
+# Ways to end that are not statuses: heading for a bound, falling ever more slowly, level without proof, in the
+# basin of an optimum that is already known, and too slow to catch up with one.
+PRESSED, CREEPING, LEVEL, JOINED, HOPELESS = -1, -2, -3, -4, -5
 PATIENT = -1  # The mask that rules out the first two. Its sign bit is the one for creeping.
 
-PASSES, SAFEGUARDS, PRESSED_PARAMETER = range(3)
-TALLY_SIZE = 3
+# The tally of one task. Descents that were STARTED have found KNOWN regular optima, with DISTINCT values. The present
+# one may join the first JOINABLE of them, and a STEP_LIMIT other than zero cuts it short.
+SAFEGUARDS, PRESSED_PARAMETER, STARTED, KNOWN, DISTINCT, JOINABLE, STEP_LIMIT = range(7)
+TALLY_SIZE = 7
+MOST_KNOWN = 12
 
 _MAX_STEPS = 200
 _MAX_CUTS = 25
 _SURE_DECREMENT = 1e-11
 _FAST_DECREMENT = 1e-5
+_DAMPING = 0.1
+_IMPLAUSIBLE_FALL = 0.3  # A decrement for each observation. No quadratic model holds so far.
+_JOINING = 0.25  # The most that a step may leave of the squared distance to a known optimum.
+_REVIEW = 5  # Steps between looks at a descent's progress.
+_REVIEWS_AHEAD = 20
 
 
 class Likelihood(NamedTuple):
@@ -55,7 +64,14 @@ def point_size(size: int) -> int:
 
 @inline
 def workspace_size(size: int) -> int:
-    return point_size(size) + size * (2 + size)
+    return point_size(size) + size * (3 + size) + MOST_KNOWN * (size + 1)
+
+
+@inline
+def known_optimum(model: Likelihood, number: int) -> Pointer:
+    """Its parameters, then its value."""
+    size = model.size
+    return shift(model.work, point_size(size) + size * (3 + size) + number * (size + 1))
 
 
 @inline
@@ -72,6 +88,14 @@ def last_step(model: Likelihood) -> Pointer:
 @inline
 def has(mask: int, j: int) -> bool:
     return (mask >> j) & 1 != 0
+
+
+@inline
+def count_members(mask: int, size: int) -> int:
+    count = 0
+    for j in range(size):
+        count += has(mask, j)
+    return count
 
 
 @inline
@@ -121,7 +145,6 @@ def evaluate(model: Likelihood, point: Pointer, held: int) -> bool:
     out_of_line()
     short_loops()
     size = model.size
-    model.tally[PASSES] += 1
     total = point[size] = call(model.derivatives, point, model.n, model.sample, shift(point, size + 1))
     for j in range(size):
         if not (has(held, j) or is_on_bound(point[j], model.lower[j], model.upper[j])):
@@ -130,8 +153,11 @@ def evaluate(model: Likelihood, point: Pointer, held: int) -> bool:
 
 
 @kernel
-def direction(model: Likelihood, point: Pointer, held: int) -> tuple[float, float]:
-    """Set ``last_step``. Returns its decrement and the Hessian's least pivot ratio, zero unless it is definite."""
+def direction(model: Likelihood, point: Pointer, held: int, damping: float) -> tuple[float, float]:
+    """Set ``last_step``. Returns its decrement and the Hessian's least pivot ratio, zero unless it is definite.
+
+    ``damping`` adds that multiple of each curvature's size to it (Marquardt, 1963).
+    """
     out_of_line()
     short_loops()
     size = model.size
@@ -148,6 +174,8 @@ def direction(model: Likelihood, point: Pointer, held: int) -> tuple[float, floa
             below, above = closeness(point[j], model.lower[j], model.upper[j])
             step[j] = slope = point[size + 1 + j]
             curvature = factors[j * size + j] + slope * (below - above)
+            if damping:
+                curvature += damping * max(abs(curvature), slope * slope / model.n)
             # Where there is no curvature, a step is kept from promising more than the value could fall.
             factors[j * size + j] = curvature if abs(curvature) * most >= slope * slope else -slope * slope / most
     least = ldl.factor(factors, size, factors)
@@ -163,6 +191,16 @@ def _descent(point: Pointer, size: int, step: Pointer) -> float:
     return total
 
 
+@inline
+def _damp(model: Likelihood, point: Pointer, held: int, damping: float) -> tuple[float, float]:
+    """Set a damped step, with twice the damping that makes the Hessian definite. Returns its decrement and damping."""
+    for _ in range(12):
+        if direction(model, point, held, 0.5 * damping)[1] > 0.0:
+            break
+        damping *= 2.0
+    return direction(model, point, held, damping)[0], damping
+
+
 @kernel
 def advance(model: Likelihood, point: Pointer, length: float, target: Pointer) -> None:
     """The parameters that a multiple of ``last_step`` leads to."""
@@ -170,6 +208,44 @@ def advance(model: Likelihood, point: Pointer, length: float, target: Pointer) -
     step = last_step(model)
     for j in range(model.size):
         target[j] = moved(point[j], -length * step[j], model.lower[j], model.upper[j])
+
+
+@kernel
+def _leads_to(model: Likelihood, point: Pointer, held: int, decrement: float, optimum: Pointer) -> bool:
+    """Whether ``last_step`` covers most of the way to ``optimum``, over ground that looks convex.
+
+    Distances are measured by the Hessian, on the scale on which the parameters move.
+    """
+    out_of_line()
+    short_loops()
+    size = model.size
+    gradient, gap = shift(point, size + 1), shift(last_step(model), size * (2 + size))
+    slope = distance = 0.0
+    for j in range(size):
+        x, target, low, high = point[j], optimum[j], model.lower[j], model.upper[j]
+        below, above = closeness(x, low, high)
+        gap[j] = 0.0 if has(held, j) else x - target
+        if gap[j] != 0.0 and below + above > 0.0:
+            gap[j] = math.log((1.0 + gap[j] * above) / (1.0 - gap[j] * below)) / (below + above)
+            distance += gradient[j] * (below - above) * gap[j] ** 2
+        if gap[j] != 0.0:
+            slope += gradient[j] * gap[j]
+            for i in range(j + 1):
+                bend = hessian_of(point, size)[j * size + i] * gap[i] * gap[j] if gap[i] != 0.0 else 0.0
+                distance += bend if i == j else 2.0 * bend
+    fall, miss = point[size] - optimum[size], decrement - 2.0 * slope + distance
+    # A quadratic falls by half its slope, and any convex function by less than the whole.
+    return 0.2 * slope < fall < 0.9 * slope and miss < _JOINING * distance < np.inf
+
+
+@inline
+def _is_hopeless(model: Likelihood, value: float, reviewed: float) -> bool:
+    """Whether a known optimum would stay out of reach, even if the value kept falling as it has since its review."""
+    reachable = value - _REVIEWS_AHEAD * (reviewed - value) - 1.0
+    lowest = np.inf
+    for number in range(model.tally[JOINABLE]):
+        lowest = min(lowest, known_optimum(model, number)[model.size])
+    return lowest < reachable
 
 
 @kernel
@@ -188,8 +264,12 @@ def newton(model: Likelihood, point: Pointer, held: int, patient: int, tolerance
     if not evaluate(model, point, held):
         return NOT_FINITE
     previous, creeping, level = -1.0, 0, 0  # The last decrement, if its step was taken in full.
-    for _ in range(_MAX_STEPS):
-        decrement, least = direction(model, point, held)
+    reviewed = np.inf
+    for steps in range(model.tally[STEP_LIMIT] or _MAX_STEPS):
+        decrement, least = direction(model, point, held, 0.0)
+        for number in range(model.tally[JOINABLE] if least > 0.0 else 0):
+            if _leads_to(model, point, held, decrement, known_optimum(model, number)):
+                return JOINED
         length, grain, settled, pressed = 1.0, 0.0, previous >= 0.0 and least > model.noise, False
         for j in range(size):
             pivot = factors[j * size + j]
@@ -220,14 +300,26 @@ def newton(model: Likelihood, point: Pointer, held: int, patient: int, tolerance
         if level > 3:
             return LEVEL
 
-        noise = rounding(model, point[size])
+        if steps % _REVIEW == 0:
+            is_converging = least > 0.0 and decrement < 0.1 * previous
+            if steps > _REVIEW and not is_converging and _is_hopeless(model, point[size], reviewed):
+                return HOPELESS
+            reviewed = point[size]
+
+        # Far from an optimum, a step that fails is turned toward the gradient rather than only shortened.
+        damping = _DAMPING if least == 0.0 and decrement > 1.0 else 0.0
+        may_damp = damping > 0.0 or decrement > 1.0 + _IMPLAUSIBLE_FALL * model.n
+        noise, promised = rounding(model, point[size]), decrement
         for cuts in range(_MAX_CUTS + 1):
             if cuts == _MAX_CUTS or is_set(model.stop):
                 return LEVEL if small else STALLED
+            if damping and cuts < 3:
+                promised, damping = _damp(model, point, held, damping)
+                length = 1.0
             advance(model, point, length, trial)
             if evaluate(model, trial, held):
                 rise = trial[size] - point[size]
-                if rise <= noise - 1e-4 * length * decrement:
+                if rise <= noise - 1e-4 * length * promised:
                     break
                 # Terms that cancel can hide a fall that the slopes still show (Hager and Zhang, 2005).
                 if (
@@ -237,26 +329,31 @@ def newton(model: Likelihood, point: Pointer, held: int, patient: int, tolerance
                 ):
                     break
             length *= 0.5 if cuts < 3 else 0.2
+            if may_damp:
+                damping = max(4.0 * damping, _DAMPING)
         copy(trial, point, point_size(size))
-        previous = decrement if length == 1.0 else -1.0
-        model.tally[SAFEGUARDS] += not (least > 0.0 and length == 1.0)
+        previous = decrement if length == 1.0 and not damping else -1.0
+        model.tally[SAFEGUARDS] += not (least > 0.0 and length == 1.0 and not damping)
     return MAX_EVALS
 
 
 @kernel
-def profile_slopes(model: Likelihood, point: Pointer, held: int, tangent: Pointer) -> tuple[float, float]:
-    """First and second derivatives of the profile in one parameter, where ``newton`` converged with it held.
+def profile_slopes(
+    model: Likelihood, point: Pointer, held: int, parameter: int, tangent: Pointer
+) -> tuple[float, float]:
+    """First and second derivatives of the profile in one of the ``held`` parameters, where ``newton`` converged.
 
     ``tangent`` receives the rate at which the best parameters change along the profile.
     """
     size = model.size
-    row = shift(hessian_of(point, size), held * size)
+    row = shift(hessian_of(point, size), parameter * size)
     for j in range(size):
-        tangent[j] = 0.0 if j == held else -row[j]
+        tangent[j] = 0.0 if has(held, j) else -row[j]
     ldl.solve(shift(last_step(model), size), size, tangent)
-    tangent[held] = 1.0
+    tangent[parameter] = 1.0
     slope = curvature = 0.0
     for j in range(size):
-        slope += tangent[j] * point[size + 1 + j]
-        curvature += tangent[j] * row[j]
+        if tangent[j] != 0.0:
+            slope += tangent[j] * point[size + 1 + j]
+            curvature += tangent[j] * row[j]
     return slope, curvature

@@ -8,7 +8,6 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from .guesses import DEVIATION, LARGEST, LEAST, MEAN
 from .jit import EPSILON, Pointer, inline, kernel, out_of_line, summing
 from .lanes import Lanes, counted_loop, register_width
 from .pointers import address_of
@@ -84,12 +83,6 @@ def moments(values: Pointer, n: int) -> tuple[float, float]:
         total += values[i] - values[0]
         squares += (values[i] - values[0]) ** 2
     return values[0] + total / n, math.sqrt(abs(squares - total * total / n) / n)
-
-
-@kernel
-def describe(values: Pointer, n: int, features: Pointer) -> None:
-    features[MEAN], features[DEVIATION] = moments(values, n)
-    features[LEAST], features[LARGEST] = extremes(values, n)
 
 
 @kernel

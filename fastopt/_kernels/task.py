@@ -5,25 +5,32 @@ from typing import NamedTuple
 from .jit import IntPointer, Pointer, inline
 from .pointers import HANDLE_SIZE, shift
 
-# Rows of the table of functions. START gives a closed form or an L-moment estimate.
-DERIVATIVES, VALUE, PREPARE, QUANTILE, START, WIDEN, EDGE = range(7)
-FUNCTIONS = 7
+# Rows of the table of functions. START gives a closed form or an L-moment estimate. The sketch's passes are always the
+# compiled ones, even where the sample's own call Python to be divided among threads.
+DERIVATIVES, VALUE, PREPARE, SKETCH_DERIVATIVES, SKETCH_VALUE, QUANTILE, START, WIDEN, EDGE = range(9)
+FUNCTIONS = 9
 
 # Rows of the table of parameters. In the data's units a parameter is
-# standard * spread^POWER + SHIFT * centre + LOG_SHIFT * log(spread). A guess moves with the data BY_MEAN and BY_SD.
-LOWER, UPPER, POWER, SHIFT, LOG_SHIFT, FIXED, BY_MEAN, BY_SD = range(8)
-ROWS = 8
+# standard * spread^POWER + SHIFT * centre + LOG_SHIFT * log(spread).
+LOWER, UPPER, POWER, SHIFT, LOG_SHIFT, FIXED = range(6)
+ROWS = 6
 
-# Settings. The first MEASURED columns are in the data's units, and the first OBSERVED suggest starting values.
-OPTIONS, HELD, SLOPES, STARTS, RETRIES, POLISH, NEEDED, FRAME, HEADER, MEASURED, OBSERVED = range(11)
-SETTINGS = 11
+# Settings of the search. HELD and SLOPES are sets of parameters. It gives up after RETRIES starts without a regular
+# optimum. On a long sample, it ends once so many AGREEING starts have found one alone.
+OPTIONS, HELD, SLOPES, STARTS, RETRIES, AGREEING, POLISH = range(7)
+BY_EVIDENCE = 0  # In place of a number of STARTS.
+
+# Settings of the sample. Of its COLUMNS, the first MEASURED are in the data's units, and the first OBSERVED suggest
+# starting values. The pass stores further columns, up to a WIDTH in all. WEIGHTS is the number of that column.
+NEEDED, FRAME, HEADER, COLUMNS, MEASURED, OBSERVED, WIDTH, WEIGHTS = range(7, 15)
+SETTINGS = 15
 
 # Bits of OPTIONS.
 SIMULATE = 1  # Draw each sample through QUANTILE at the guess.
-PREPARED = 2  # The sample is ready, the guess is in its standard units, and the result holds its frame.
+PREPARED = 2  # The sample is ready, the result holds its frame, and the only start is the guess, in standard units.
 USE_GUESS = 4
-QUICK = 8  # An ordinary descent from the first start ends the search.
-SCREENED = 16  # As QUICK, if the end is also near its start.
+SKETCHED = 8  # Rows are independent observations, so a few of them can rank the candidate starts.
+DIVIDED = 16  # The passes call Python, with the memory that follows the workspace as their context.
 SIMPLEX = 32
 MOMENTS = 64  # PREPARE writes a start.
 CLOSED_FORM = 128
@@ -34,8 +41,9 @@ NEEDS_ALL = 2048  # A missing value is bad data.
 TAIL_SHAPE = 4096  # The last parameter is a free extreme-value shape, without covariates.
 
 # A row of results has these, then the estimates, and if there is room their standard form and what ``invert`` gives.
-LOGLIK, COUNT, CENTRE, SPREAD, RIVALS, NULL = range(6)
-ESTIMATES = 6
+# DESCENTS counts the starts that were followed, and RIVALS the regular maxima that were found below the best.
+LOGLIK, COUNT, CENTRE, SPREAD, DESCENTS, RIVALS, NULL = range(7)
+ESTIMATES = 7
 
 
 class Task(NamedTuple):

@@ -13,7 +13,7 @@ from .._compile.stable import averaged_kink, expm1_ratio, log1mexp, log1p_ratio,
 from .._kernels import extreme_starts, median
 from .._kernels.newton import FAR
 from .._kernels.samples import ABOUT_MIDDLE, FROM_LEAST, FROM_ZERO
-from ._family import LOCATION, LOG_SCALE, SCALE, SHAPE, Family, Parameter, Support
+from ._family import LOCATION, LOG_SCALE, SCALE, SHAPE, Family, Parameter, Support, Unimodal
 
 _LOC, _SCALE = Parameter("loc", LOCATION), Parameter("scale", SCALE, 0.0)
 _SHAPE, _TAIL_SHAPE = Parameter("shape", SHAPE, 0.0), Parameter("shape", SHAPE, -1.0)
@@ -21,6 +21,11 @@ _SHAPE, _TAIL_SHAPE = Parameter("shape", SHAPE, 0.0), Parameter("shape", SHAPE, 
 _POSITIVE = Support("positive", lambda x: (x > 0.0) & (x < math.inf), 0.0)
 _NOT_NEGATIVE = Support("zero or more", lambda x: (x >= 0.0) & (x < math.inf), 0.0)
 _COUNTS = Support("whole numbers, zero or more", lambda x: _NOT_NEGATIVE.holds(x) & (np.floor(x) == x), discrete=True)
+
+# A log-concave density with a location and a scale has a likelihood that is concave in the slopes over the scale and in
+# its reciprocal, however the data are censored (Pratt, 1981). The last holds that for the logarithms of the data.
+_CONCAVE_IN_LOC = Unimodal((("loc", "identity"),), censoring=True)
+_CONCAVE_IN_LOG_SCALE = Unimodal((("scale", "log"), ("meanlog", "identity")), censoring=True)
 
 _GUMBEL_SD = math.pi / math.sqrt(6.0)
 _POISSON_SIZE = 1e15  # A negative binomial is as good as Poisson beyond it, and NumPy and SciPy fail at infinity.
@@ -48,7 +53,7 @@ NORMAL = Family(
     (_LOC, _SCALE),
     _normal,
     frame=ABOUT_MIDDLE,
-    unimodal=True,
+    unimodal=_CONCAVE_IN_LOC,
     start=_moments,
     log_tails=_normal_tails,
     draw=lambda rng, size, loc, scale: loc + scale * rng.standard_normal(size),
@@ -62,7 +67,7 @@ LOGNORMAL = Family(
     lambda x, *normal: _normal(np.log(x), *normal) - np.log(x),
     support=_POSITIVE,
     frame=FROM_ZERO,
-    unimodal=True,
+    unimodal=_CONCAVE_IN_LOG_SCALE,
     start=lambda x, mean: _moments(np.log(x), mean),
     log_tails=lambda x, *normal: _normal_tails(np.log(x), *normal),
     draw=lambda rng, size, meanlog, sdlog: np.exp(meanlog + sdlog * rng.standard_normal(size)),
@@ -82,7 +87,7 @@ LAPLACE = Family(
     (_LOC, _SCALE),
     lambda x, loc, scale: -averaged_kink(x - loc, scale) / scale - np.log(2.0 * scale),
     frame=ABOUT_MIDDLE,
-    unimodal=True,
+    unimodal=_CONCAVE_IN_LOC,
     start=lambda x, mean: (mean(x), _moments(x, mean)[1] / math.sqrt(2.0)),
     log_tails=_laplace_tails,
     draw=lambda rng, size, loc, scale: rng.laplace(loc, scale, size),
@@ -101,7 +106,7 @@ LOGISTIC = Family(
     (_LOC, _SCALE),
     lambda x, loc, scale: 2.0 * _logistic_tails(x, loc, scale)[0] - (x - loc) / scale - np.log(scale),
     frame=ABOUT_MIDDLE,
-    unimodal=True,
+    unimodal=_CONCAVE_IN_LOC,
     start=lambda x, mean: (mean(x), _moments(x, mean)[1] * math.sqrt(3.0) / math.pi),
     log_tails=_logistic_tails,
     upper_quantile=lambda p, loc, scale: loc + scale * (np.log1p(-p) - np.log(p)),
@@ -125,7 +130,7 @@ GUMBEL = Family(
     (_LOC, _SCALE),
     lambda x, loc, scale: -np.log(scale) - (x - loc) / scale - np.exp(-((x - loc) / scale)),
     frame=ABOUT_MIDDLE,
-    unimodal=True,
+    unimodal=_CONCAVE_IN_LOC,
     start=_gumbel_start,
     log_tails=lambda x, loc, scale: _hazard_tails(-((x - loc) / scale))[::-1],
     upper_quantile=lambda p, loc, scale: loc - scale * np.log(-np.log1p(-p)),
@@ -138,7 +143,7 @@ EXPONENTIAL = Family(
     lambda x, scale: -np.log(scale) - x / scale,
     support=_NOT_NEGATIVE,
     frame=FROM_ZERO,
-    unimodal=True,
+    unimodal=_CONCAVE_IN_LOG_SCALE,
     start=lambda x, mean: (mean(x),),
     log_tails=lambda x, scale: (_hazard_tails(np.log(x) - np.log(scale))[0], -x / scale),
     upper_quantile=lambda p, scale: -scale * np.log(p),
@@ -162,7 +167,7 @@ WEIBULL = Family(
     _weibull,
     support=_POSITIVE,
     frame=FROM_ZERO,
-    unimodal=True,
+    unimodal=_CONCAVE_IN_LOG_SCALE,
     start=_weibull_start,
     log_tails=lambda x, shape, scale: _hazard_tails(shape * (np.log(x) - np.log(scale))),
     upper_quantile=lambda p, shape, scale: scale * np.exp(np.log(-np.log(p)) / shape),
@@ -195,7 +200,7 @@ _GAMMA_BY_MEAN = Family(
     lambda x, shape, mean: _gamma(x, shape, log_minus_tangent(x / mean)),
     support=_POSITIVE,
     frame=FROM_ZERO,
-    unimodal=True,
+    unimodal=Unimodal((("scale", "log"),)),
     start=_gamma_start,
     log_tails=lambda x, shape, mean: special.gamma_log_tails(shape, x / mean * shape),
     expanded=_expanded_gamma,
@@ -247,7 +252,7 @@ BETA = Family(
     (Parameter("a", SHAPE, 0.0), Parameter("b", SHAPE, 0.0)),
     _beta,
     support=Support("strictly between 0 and 1", lambda x: (x > 0.0) & (x < 1.0), 0.0, 1.0),
-    unimodal=True,
+    unimodal=Unimodal(),
     start=_beta_start,
     log_tails=lambda x, a, b: special.beta_log_tails(a, b, x),
     # With a small parameter, draws round to 0 or 1, where the density is infinite.
@@ -261,7 +266,7 @@ POISSON = Family(
     (Parameter("mean", SHAPE, 0.0),),
     lambda x, mean: x * np.log(mean) - mean - special.gammaln(x + 1.0),
     support=_COUNTS,
-    unimodal=True,
+    unimodal=Unimodal((("mean", "log"), ("mean", "identity"))),
     start=lambda x, mean: (np.maximum(mean(x), 1e-12),),
     draw=lambda rng, size, mean: rng.poisson(mean, size),
     in_scipy=lambda mean: ("poisson", mean),
@@ -293,7 +298,7 @@ NEGATIVE_BINOMIAL = Family(
     (Parameter("mean", SHAPE, 0.0), Parameter("size", SHAPE, 0.0, FAR)),
     _negative_binomial,
     support=_COUNTS,
-    unimodal=True,
+    unimodal=Unimodal(),
     start=_negative_binomial_start,
     draw=_draw_negative_binomial,
     in_scipy=_scipy_negative_binomial,
@@ -315,7 +320,7 @@ BINOMIAL = Family(
         lambda x, trials: _COUNTS.holds(x) & _COUNTS.holds(trials - x),
         discrete=True,
     ),
-    unimodal=True,
+    unimodal=Unimodal(tuple(("p", link) for link in ("logit", "log", "identity"))),
     start=lambda x, trials, mean: (np.clip(mean(x) / mean(trials), 1e-12, 1.0 - 1e-12),),
     draw=lambda rng, size, trials, p: rng.binomial(np.asarray(trials, np.int64), p, size),
     in_scipy=lambda trials, p: ("binom", np.asarray(trials, np.int64), p),

@@ -35,6 +35,18 @@ class Support:
     discrete: bool = False
 
 
+@dataclass(frozen=True)
+class Unimodal:
+    """When a family's likelihood is proved to have one maximum, so that one descent is a whole search.
+
+    It is for exact data. It still is when one parameter has covariates through a link that ``regressions`` pairs with
+    its name, and with any ``censoring`` if that is true.
+    """
+
+    regressions: tuple[tuple[str, str], ...] = ()
+    censoring: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Family:
     """Functions take the data columns, or a probability, and then the parameters."""
@@ -45,7 +57,7 @@ class Family:
     columns: tuple[str, ...] = ("data",)
     support: Support = field(default_factory=Support)
     frame: int = AS_GIVEN
-    unimodal: bool = False
+    unimodal: Unimodal | None = None
     # A start from the standardised columns and a function that averages over the sample.
     start: Function | None = None
     log_tails: Function | None = None  # Lower, then upper.

@@ -1,7 +1,6 @@
 """One maximum-likelihood fit."""
 
 import functools
-import math
 import operator
 from typing import Any
 
@@ -9,24 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import check_number
-from .._kernels import task
-from .._kernels.status import BAD_DATA, CONVERGED, FLAT, NOT_FINITE
+from .._kernels.status import BAD_DATA, CONVERGED, FLAT
 from .._report import warn
-from .._run.blocks import NEVER, resolve_workers, run_interruptibly
-from .._run.seeds import spread_evenly
+from .._run.blocks import resolve_workers
 from ._family import Family
 from ._global import SEARCHES, search_globally
-from ._inputs import Options, check_threshold, read_family, read_inputs, read_start, read_tail
+from ._inputs import Options, check_threshold, read_family, read_inputs, read_tail
 from ._problem import Problem
 from ._record import Record
 from ._result import Fit
-from ._sample import Floats, Samples, assemble, explain_bad_data, read_aligned, read_one
-from ._solve import NO_GUESS, Batch, Solutions, condition, from_user, solve
-from ._surface import Surface
+from ._sample import Samples, assemble, explain_bad_data, read_aligned, read_one
+from ._search import guesses_from, search
+from ._solve import condition
 
-_BRIEF_SEARCH = 50_000  # Observations times starts. A search this size is over at once.
-_LONG_SAMPLE = 30_000
-_PILOTS = 4096, 65_536
 _NO_OPTIONS = Options()
 
 
@@ -120,7 +114,7 @@ def fit(
         chosen.model is None
         and threshold is None
         and tail == "upper"
-        and all(map(operator.is_, options, _NO_OPTIONS, strict=False))
+        and all(map(operator.is_, options, _NO_OPTIONS, strict=True))
     ):
         problem, name, given = plain_problem(chosen), "data", read_one("data", data)
         samples, present = Samples(np.ascontiguousarray(given)[None], np.array([0, len(given)])), None
@@ -139,7 +133,7 @@ def fit(
 
     batch = condition(problem, samples)
     guess = guesses_from(problem, samples, batch, start)
-    solution = _search_long(problem, batch, guess, workers) or search(problem, batch, guess)
+    solution = search(problem, batch, guess, workers)
     if problem.method in SEARCHES:
         solution = search_globally(problem, batch, solution, workers)
     if (status := solution.status.item()) == BAD_DATA:
@@ -157,73 +151,3 @@ def fit(
 @functools.cache
 def plain_problem(family: Family) -> Problem:
     return read_inputs(family, None, _NO_OPTIONS)[0]
-
-
-def guesses_from(problem: Problem, samples: Samples, batch: Batch, start: Any) -> Floats:
-    """The user's start as the kernel takes it: no row, one row for all, or a row for each sample."""
-    family = problem.family
-    start = family.model.additions.get("start") if start is None and family.model else start
-    if not callable(start):
-        return NO_GUESS if start is None else from_user(problem, batch.maps, read_start(problem, start)[None])
-    rows = np.full((len(samples.offsets) - 1, problem.size), np.nan)
-    for row, columns in zip(
-        rows, np.split(samples.columns[: len(family.columns)], samples.offsets[1:-1], 1), strict=True
-    ):
-        columns = columns[:, ~np.isnan(columns[0])]
-        if columns.size and np.isfinite(columns).all():
-            values = start(*columns)
-            try:
-                row[:] = read_start(problem, values, natural=True)
-            except ValueError:
-                if len(rows) == 1:  # In a batch, one sample's unusable start leaves it to the automatic ones.
-                    raise
-    return from_user(problem, batch.maps, rows)
-
-
-def search(problem: Problem, batch: Batch, guess: Floats) -> Solutions:
-    """The full search of one sample, on one thread."""
-    n = batch.columns.shape[1]
-    settings = problem.settings(task.USE_GUESS, 2) if len(guess) else problem.single_settings
-    memory = problem.set_up(np.zeros(problem.likelihood.sample_size(n))), np.zeros(problem.work_size)
-    brief = n * problem.runs <= _BRIEF_SEARCH and n <= _LONG_SAMPLE and not problem.family.whole_sample
-    if brief:
-        return solve(problem, batch, settings, guess, *memory, NEVER)
-    return run_interruptibly(functools.partial(solve, problem, batch, settings, guess, *memory), brief=False)
-
-
-def _search_long(problem: Problem, batch: Batch, guess: Floats, workers: int | None) -> Solutions | None:
-    """Search a subsample, then descend from there on all the data. None if that gives no regular optimum."""
-    n, family = batch.columns.shape[1], problem.family
-    work = n if problem.is_extreme or n < 2 * _PILOTS[0] else n * problem.runs
-    if work < _LONG_SAMPLE or family.whole_sample or problem.has_closed_form or problem.structure.process:
-        return None
-    for size in (256,) if problem.likelihood.is_sufficient and problem.runs == 1 else _PILOTS:
-        if size > n // 2:
-            return None
-        rows = spread_evenly(size, n)
-        if family.extreme_helpers or family.model:  # The support may depend on the parameters.
-            rows[:2] = _extreme_rows(batch.columns[0])
-        pilot = search(problem, Batch(batch.columns.take(rows, axis=1), np.array([0, size])), guess)
-        if (succeeded := CONVERGED <= pilot.status.item() <= FLAT) and not pilot.rows[0, task.RIVALS]:
-            break
-    if not succeeded:
-        return None
-    surface = Surface(problem, batch, pilot.frame[0].tolist(), workers)
-    if math.isnan(surface.sums[1]):
-        return None
-    with surface.passes() as passes:
-        descend, start = surface.descender(passes, polish=2 if len(surface.samples) == 1 else 0), pilot.standard[0]
-        solution = descend(start)
-        # Some of the data may lie outside the support at the pilot's estimate, but none does at a moment start.
-        for share in (0.1, 0.3, 1.0) if family.start else ():
-            if solution.status.item() == NOT_FINITE:
-                solution = descend(np.where(problem.held, start, start + share * (surface.moment_start - start)))
-    is_regular = CONVERGED <= solution.status.item() <= FLAT and solution.rows[0, task.NULL] >= 0
-    return solution if is_regular else None
-
-
-def _extreme_rows(values: Floats) -> tuple[Any, Any]:
-    least = values.argmin()
-    if not np.isnan(values[least]):
-        return least, values.argmax()
-    return (0, 0) if np.isnan(values).all() else (np.nanargmin(values), np.nanargmax(values))

@@ -41,5 +41,7 @@ def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: i
         solutions, key=lambda each: (each.regular[0], each.success[0], np.nan_to_num(each.loglik[0], nan=-np.inf))
     )
     best = usual if usual.regular[0] and best.loglik[0] < usual.loglik[0] + 1e-7 else best
-    best.rows[0, task.RIVALS] = usual.rows[0, task.RIVALS] or best is not usual
+    values = np.sort([each.loglik[0] for each in solutions if each.regular[0]])
+    rivals = max(usual.rivals[0] + (usual.regular[0] and best is not usual), np.count_nonzero(np.diff(values) > 1e-6))
+    best.rows[0, [task.DESCENTS, task.RIVALS]] = sum(each.n_starts[0] for each in solutions), rivals
     return best

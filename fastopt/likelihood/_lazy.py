@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_floats, is_lazy
-from .._report import quietly, warn_of_failures
+from .._report import quietly
 from .._run.place import Place
 from .._run.seeds import resolve_seed
 from ._batch import fit_all
 from ._cells import cell_levels
 from ._grids import Grid
 from ._inputs import Inputs
-from ._many_result import ManyFits
+from ._many_result import COLUMN_TYPES, ManyFits
 from ._plan import Plan
 from ._problem import Problem
 from ._quantities import ReturnLevel
@@ -129,15 +129,16 @@ class Chunks:
         problem, label = self.fitter.problem, self.grid.label
 
         def digest(fits: ManyFits, numbers: Any) -> list[Any]:
-            return [*fits.params.values(), *fits.se.values(), fits.loglik, fits.status, fits.n, fits._total_weight]
+            return [*fits.params.values(), *fits.se.values(), *(getattr(fits, name) for name in COLUMN_TYPES)]
 
-        *rows, loglik, status, n, weight = self.map(digest, 2 * problem.size + 4)
+        rows = list(self.map(digest, 2 * problem.size + len(COLUMN_TYPES)))
         params, se = (
             {name: label(row, name) for name, row in zip(problem.names, own, strict=False)}
             for own in (rows, rows[problem.size :])
         )
-        labelled = label(loglik, "loglik"), label(status.astype(np.int8), "status"), label(n.astype(np.int64), "n")
-        return LazyFits(problem.family.name, params, se, *labelled, problem.free, label(weight, "weight"), self, None)
+        others = zip(COLUMN_TYPES.items(), rows[2 * problem.size :], strict=True)
+        labelled = (label(row.astype(kind), name) for (name, kind), row in others)
+        return LazyFits(problem.family.name, params, se, *labelled, self, None)  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,10 +147,10 @@ class LazyFits(ManyFits):
 
     def compute(self) -> LazyFits:
         """The same fits, with their arrays in memory."""
-        names = "params", "se", "loglik", "status", "n", "_total_weight"
+        names = "params", "se", *COLUMN_TYPES
         arrays = dask.compute(*(getattr(self, name) for name in names), scheduler=self._inference.executor)
         loaded = replace(self, **dict(zip(names, arrays, strict=True)))
-        warn_of_failures(np.asarray(loaded.status), "fits")
+        loaded._warn_of_failures()
         return loaded
 
     def return_level(

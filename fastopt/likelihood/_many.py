@@ -57,4 +57,5 @@ def fit_many(
 
         return Chunks(problem, inputs, axis, threshold, obs_per_year, sign, start, device, executor).fits()
     source = Source(problem, inputs, axis, threshold, obs_per_year, sign)
+    source.take_ownership()
     return fit_all(source, Plan.of(source, start), place)

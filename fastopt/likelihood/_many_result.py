@@ -5,31 +5,72 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.labels import labels_of
-from .._kernels import task
 from .._kernels.status import Status
-from .._report import Tabular, count_statuses, describe_counts, succeeded
+from .._report import Tabular, count_statuses, describe_counts, succeeded, warn_of_failures
 from ._cells import cell_levels
 from ._quantities import ReturnLevel
 from ._result import Fit
 from ._sample import Floats
 from ._source import Source
 
+# The fields of ``ManyFits`` that have one number for each sample, in their order.
+COLUMN_TYPES: dict[str, type] = {
+    "loglik": np.float64,
+    "n": np.int64,
+    "status": np.int8,
+    "n_starts": np.int32,
+    "rivals": np.int32,
+    "_dimension": np.int8,
+    "_total_weight": np.float64,
+    "empty": np.bool_,
+}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ManyFits(Tabular):
-    """Arrays with an entry for each sample, labelled if the data were. A failed fit has NaN estimates."""
+    """The result of ``fit_many``: arrays with an entry for each sample, labelled if the data were.
+
+    Attributes
+    ----------
+    family : str
+        The name of the distribution.
+    params, se : dict of arrays
+        The estimates and their standard errors, which are NaN where a fit failed.
+    loglik, aic, bic : array
+        With every constant included.
+    n : array
+        The observations in each likelihood.
+    status, success : array
+        Each fit's ``Status``, as a small integer, and whether that is a success.
+    n_starts, rivals : array
+        How many starts each search followed, and how many other regular maxima it found below the best.
+    empty : array
+        True for a sample whose values are all missing, such as sea in a grid of land. Its status is ``BAD_DATA``,
+        but it is not counted as a failure.
+    counts : dict
+        How many of the samples that are not empty ended with each status.
+
+    Examples
+    --------
+    >>> fits = fit_many("normal", [[1.0, 2.0, 6.0], [np.nan, np.nan, np.nan]])
+    >>> fits.params["loc"], fits.empty
+    (array([ 3., nan]), array([False,  True]))
+    """
 
     family: str
     params: dict[str, Any]
     se: dict[str, Any]
     loglik: Any
-    status: Any
     n: Any
-    _free: int
+    status: Any
+    n_starts: Any
+    rivals: Any
+    _dimension: Any
     _total_weight: Any
+    empty: Any
     _inference: Any  # A record that stands for all, each block's solutions, the thresholds and the counts present.
     _source: Source | None
     _index: Any = None  # The label of each sample of pandas data.
@@ -40,16 +81,24 @@ class ManyFits(Tabular):
 
     @property
     def counts(self) -> dict[Status, int]:
-        return count_statuses(np.asarray(self.status))
+        return count_statuses(self._attempted)
+
+    @property
+    def _attempted(self) -> NDArray[np.int8]:
+        """The statuses of the samples that are not empty."""
+        return np.asarray(self.status)[~np.asarray(self.empty)]
+
+    def _warn_of_failures(self) -> None:
+        warn_of_failures(self._attempted, "fits")
 
     @property
     def aic(self) -> Any:
-        return 2.0 * (self._free - self.loglik)
+        return 2.0 * (self._dimension - self.loglik)
 
     @property
     def bic(self) -> Any:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self._free * np.log(self._total_weight) - 2.0 * self.loglik
+            return self._dimension * np.log(self._total_weight) - 2.0 * self.loglik
 
     def return_level(
         self,
@@ -112,12 +161,8 @@ class ManyFits(Tabular):
         if self._source is None:
             raise ValueError("this needs the data, which a pickled result does not keep")
         start = np.array([np.asarray(values).flat[number] for values in self.params.values()])
-        found, loglik = self._source.fit(number, start), np.asarray(self.loglik).flat[number]
-        # A full search may beat the batch's, but then it has met that one's maximum as a rival.
-        is_better = found.loglik > loglik and found._solution.rows[0, task.RIVALS]
-        if np.isfinite(loglik) and not (abs(found.loglik - loglik) <= 1e-5 + 1e-10 * abs(loglik) or is_better):
-            raise ValueError("the data has been changed since these fits, which hold no copy of it: fit again")
-        return found
+        n_starts, rivals = (np.asarray(values).flat[number] for values in (self.n_starts, self.rivals))
+        return self._source.fit(number, start, n_starts, rivals)
 
     def _labelled(self, table: Floats, periods: Floats) -> Any:
         values = table.reshape(periods.shape + np.shape(self.n))
@@ -157,4 +202,7 @@ class ManyFits(Tabular):
             for v in self.params.values()
         ]
         columns = {"": list(self.params), **dict(zip(("5%", "median", "95%"), np.transpose(levels), strict=True))}
-        return [f"{kept.size:,} {self.family} fits: {describe_counts(self.counts)}"], columns, []
+        empty, contested = (np.count_nonzero(np.asarray(values)) for values in (self.empty, self.rivals))
+        outcomes = ", ".join(filter(None, [describe_counts(self.counts), f"{empty:,} empty" * bool(empty)]))
+        notes = [f"{contested:,} of them found rival maxima"] * bool(contested)
+        return [f"{kept.size:,} {self.family} fits: {outcomes}"], columns, notes

@@ -11,7 +11,7 @@ from numba.extending import is_jitted
 from .._compile.formula import remembered, trace
 from .._compile.freeze import jit_as_it_stands
 from .._inputs.bounds import read_bounds
-from .._kernels.many_starts import MAX_COLUMNS
+from .._kernels.stage import MAX_COLUMNS
 from ._family import SHAPE, Family, Function, Parameter
 
 

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from .._kernels import task
-from ._fit import guesses_from
 from ._problem import Problem
 from ._sample import Samples
+from ._search import guesses_from
 from ._solve import Batch, Solutions, Solver, condition
 from ._source import Source
 

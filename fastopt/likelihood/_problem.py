@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .._compile.cache import CompiledFunction, load, load_pointer, rebind
 from .._compile.likelihood import compile_transform
 from .._compile.whole_sample import set_up_differences
-from .._kernels import extreme_search, many_starts, task
+from .._kernels import extreme_search, many_starts, sketch, task
 from .._kernels.maximum_likelihood import fit_block, workspace_size
 from .._kernels.pointers import HANDLE_SIZE
 from .._kernels.samples import ABOUT_MIDDLE, AS_GIVEN, FROM_LEAST
@@ -22,6 +22,7 @@ from ._structure import Predictor, Structure, compile_structure, linked_bounds, 
 MAX_COEFFICIENTS = 50
 MAX_STARTS = 100_000
 _RETRIES = 12
+_USUAL_STARTS = 8
 
 _GENERAL = rebind(fit_block, "fit_block_general", _search=many_starts.search)
 _EXTREME = rebind(fit_block, "fit_block_extreme", _search=extreme_search.search)
@@ -89,12 +90,30 @@ class Problem:
         return self.is_plain and self.family.closed_form is not None
 
     @cached_property
+    def is_unimodal(self) -> bool:
+        """Whether the likelihood is proved to have one maximum, whatever the data."""
+        proof, structure = self.family.unimodal, self.structure
+        if proof is None or structure.truncation or (structure.censoring and not proof.censoring):
+            return False
+        return all((p.parameter.name, p.link) in proof.regressions for p in self.predictors if p.columns)
+
+    @cached_property
+    def planned_starts(self) -> int:
+        """The descents that a search makes, or ``BY_EVIDENCE``."""
+        return self.starts or (1 if self.is_unimodal or not self.free else task.BY_EVIDENCE)
+
+    @cached_property
+    def agreeing_starts(self) -> int:
+        """How many starts must agree on a long sample. Slopes add none, since rival maxima differ in the intercepts."""
+        free = [p.parameter for p in self.predictors if not self.held[p.first]]
+        # A parameter between 0 and 1 is usually a mixture's weight, and one basin of a mixture can hide a better one.
+        has_weight = any((parameter.low, parameter.high) == (0.0, 1.0) for parameter in free)
+        return min(max(4 * len(free) - 7, 13 if has_weight else 5), 40)
+
+    @cached_property
     def runs(self) -> int:
-        """The descents in a full search."""
-        varying = [p for p in self.predictors[1:] if p.columns]
-        if self.family.unimodal and not (varying or self.structure.truncation):
-            return self.starts or 1
-        return self.starts or min(4 * self.free if self.family.model else 2 * self.free, 40) or 1
+        """About how many descents a search makes, for sharing out work."""
+        return self.planned_starts or _USUAL_STARTS
 
     @cached_property
     def needed(self) -> int:
@@ -118,6 +137,11 @@ class Problem:
     def entry(self) -> Callable[..., None]:
         return _EXTREME if self.is_extreme else _GENERAL
 
+    def sample_size(self, n: int) -> int:
+        """The doubles that the kernel needs for a sample of ``n`` rows, and for its sketch."""
+        for_sketch = 0 if self.is_extreme else self.likelihood.sample_size(sketch.ROWS) + sketch.workspace_size(n)
+        return self.likelihood.sample_size(n) + for_sketch
+
     @cached_property
     def work_size(self) -> int:
         return workspace_size(self.size)
@@ -137,6 +161,12 @@ class Problem:
         functions = np.zeros((task.FUNCTIONS, HANDLE_SIZE))
         for row, function in self.passes.items():
             functions[row] = function.handle
+        functions[[task.SKETCH_DERIVATIVES, task.SKETCH_VALUE]] = functions[[task.DERIVATIVES, task.VALUE]]
+        return functions
+
+    def functions_with(self, derivatives: CompiledFunction, value: CompiledFunction) -> NDArray[np.float64]:
+        functions = self.functions.copy()
+        functions[task.DERIVATIVES], functions[task.VALUE] = derivatives.handle, value.handle
         return functions
 
     @cached_property
@@ -193,10 +223,6 @@ class Problem:
         settings[task.POLISH] = polish
         return settings
 
-    @cached_property
-    def single_settings(self) -> NDArray[np.int64]:
-        return self.settings(polish=2)
-
     def compile(self) -> None:
         """Now, on the calling thread, where Ctrl-C is heard."""
         self.kernel, self.functions  # noqa: B018
@@ -217,20 +243,27 @@ class Problem:
             task.CLOSED_FORM: self.has_closed_form,
             task.AVERAGED: family.closed_form is not None,
             task.NOISY | task.NEEDS_ALL: family.whole_sample,
+            task.SKETCHED: not (family.whole_sample or self.structure.process),
             task.NEEDS_SPREAD: self.needs_spread,
             task.TAIL_SHAPE: self.has_tail_shape,
         }
         settings = np.zeros(task.SETTINGS, np.int64)
         settings[task.OPTIONS] = sum(option for option, wanted in options.items() if wanted)
         settings[[task.HELD, task.SLOPES]] = [self.held, is_slope & ~self.held] @ (1 << np.arange(self.size))
-        # Newton's method stalls on every kink, and further starts would only repeat that.
-        settings[task.STARTS], settings[task.RETRIES] = self.runs, 0 if family.closed_form else _RETRIES
+        settings[task.STARTS], settings[task.AGREEING] = self.planned_starts, self.agreeing_starts
+        # Newton's method stalls on every kink, and where there is one maximum further starts would only repeat that.
+        is_kinked = family.closed_form is not None and self.is_unimodal
+        settings[task.RETRIES] = 1 if is_kinked else max(_RETRIES, self.agreeing_starts * (self.starts is None))
         settings[task.NEEDED], settings[task.FRAME], settings[task.HEADER] = (
             1 if self.structure.weighted else self.needed,  # The reader of the data counts weights.
             self.frame,
             self.likelihood.header,
         )
         settings[task.MEASURED], settings[task.OBSERVED] = 1 + len(self.structure.limits), len(family.columns)
+        settings[task.COLUMNS] = self.predictors[-1].columns.stop
+        settings[task.WIDTH] = (self.likelihood.sample_size(sketch.ROWS) - self.likelihood.header) // sketch.ROWS
+        is_weighted, extras = self.structure.weighted, self.structure.extras
+        settings[task.WEIGHTS] = len(family.columns) + extras.index("weights") if is_weighted else sketch.UNWEIGHTED
         return settings
 
 

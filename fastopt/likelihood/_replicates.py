@@ -85,7 +85,7 @@ def in_blocks(work: Work, run: Run, n: int, unit: str, grain: int | None = None,
 def _tasks_for_card(problem: Problem, card: Any, n: int, sent: int) -> int:
     if problem.family.whole_sample:
         raise TypeError("a whole-sample model works on arrays, which a GPU's thread cannot make: leave out device")
-    workspace = problem.likelihood.sample_size(n) + problem.work_size
+    workspace = problem.sample_size(n) + problem.work_size
     return card.block_size(workspace, sent + task.ESTIMATES + problem.size * (3 + problem.size))
 
 
@@ -105,11 +105,20 @@ def on_draws(work: Work, source: Source, run: Run) -> None:
     in_blocks(work._replace(job=block), run, source.n, "replicates", grain, sent)
 
 
+def _takes_parent(problem: Problem) -> bool:
+    """Whether a replicate's search gains by its parent's estimate as one more start.
+
+    A walk along the shape leaves it nothing to find, and moments lie nearer to the only maximum of a plain sample.
+    """
+    is_walked = problem.has_tail_shape and problem.planned_starts != 1
+    return not (is_walked or (problem.is_unimodal and not problem.has_covariates))
+
+
 def fit_from(solver: Solver, samples: Samples, coefficients: Floats, *, polish: int = 0, **details: Any) -> Solutions:
     """Fit each sample, with the user's ``coefficients`` as a further start where the search can use one."""
     problem = solver.problem
     batch = condition(problem, samples)
-    if problem.is_extreme or (problem.runs == 1 and not problem.has_covariates and problem.family.model is None):
+    if not _takes_parent(problem):
         return solver(batch, problem.settings(0, polish), NO_GUESS, **details)
     guess = from_user(problem, batch.maps, coefficients)
     return solver(batch, problem.settings(task.USE_GUESS, polish), guess, **details)
@@ -138,7 +147,7 @@ def refit(
         return on_draws(work, source, run)
     batch, key = condition(problem, Samples.of_equal_size(source.columns)), philox_key(run.seed)
     guess = from_user(problem, batch.maps, truth)
-    settings = problem.settings(task.SIMULATE | task.USE_GUESS * (not problem.is_extreme))
+    settings = problem.settings(task.SIMULATE | task.USE_GUESS * _takes_parent(problem))
     problem.simulating_functions  # noqa: B018
 
     def simulated(tasks: range, _: None, solver: Solver) -> Block:

@@ -118,6 +118,19 @@ class Fit(Tabular):
         return Status(self._solution.status[0])
 
     @property
+    def n_starts(self) -> int:
+        """How many starts the search followed. One is enough where the likelihood is proved to have one maximum."""
+        return int(self._solution.n_starts[0])
+
+    @property
+    def rivals(self) -> int:
+        """How many other regular maxima the search found. The best is the one reported.
+
+        Maxima of equal height, such as a mixture's under other labels, count as one.
+        """
+        return int(self._solution.rivals[0])
+
+    @property
     def success(self) -> bool:
         return self.status.success
 
@@ -353,6 +366,9 @@ class Fit(Tabular):
         notes += ["the parameters are those of the negated data"] * (self._record.sign < 0.0)
         notes += ["the log-likelihood includes the prior on the shape"] * (problem.structure.prior is not None)
         notes += [f"fixed: {', '.join(self._names(problem.held))}"] * bool(problem.fixed)
+        if self.n_starts > 1:
+            rivals = {0: "no rival maximum", 1: "1 rival maximum"}.get(self.rivals, f"{self.rivals:,} rival maxima")
+            notes.append(f"{self.n_starts:,} starts found {rivals}")
         return (
             [f"{name} fit to {self.n:,} values{above}{missing}", f"{self.status}: {self.message}"],
             {"": problem.names, "estimate": self.params.values(), "se": self.se.values()},

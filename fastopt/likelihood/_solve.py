@@ -129,6 +129,14 @@ class Solutions:
         return np.broadcast_to(self.problem.free - (0 if self.redundant is None else self.redundant), len(self.rows))
 
     @property
+    def n_starts(self) -> NDArray[np.int64]:
+        return self.rows[:, task.DESCENTS].astype(np.int64)
+
+    @property
+    def rivals(self) -> NDArray[np.int64]:
+        return self.rows[:, task.RIVALS].astype(np.int64)
+
+    @property
     def internal(self) -> Floats:
         return self.rows[:, task.ESTIMATES : task.ESTIMATES + self.problem.size]
 
@@ -281,7 +289,7 @@ class Solver:
     def __call__(
         self, batch: Batch, settings: NDArray[np.int64], guesses: Floats = NO_GUESS, **options: Any
     ) -> Solutions:
-        size = self.problem.likelihood.sample_size(int((batch.offsets[1:] - batch.offsets[:-1]).max()))
+        size = self.problem.sample_size(int((batch.offsets[1:] - batch.offsets[:-1]).max()))
         if len(self.sample) < size:
             self.sample = self.problem.set_up(private_memory(size))
         memory = self.sample, self.work, self.stop
@@ -298,7 +306,7 @@ def solve(
     stop: Stop,
     *,
     in_full: bool = True,
-    table: Floats | None = None,
+    functions: Floats | None = None,
     simulated: range | None = None,
     key: tuple[Any, Any] = (np.uint64(0), np.uint64(0)),
     card: Any = None,
@@ -309,18 +317,18 @@ def solve(
         np.empty((count, task.ESTIMATES + (size * (2 + size) if in_full else size))),
         np.zeros(count, np.int8),
     )
-    functions, first = (problem.simulating_functions, simulated.start) if simulated else (problem.functions, 0)
-    table = problem.table if table is None else table
+    if functions is None:
+        functions = problem.simulating_functions if simulated else problem.functions
     arguments = (
         functions,
-        table,
+        problem.table,
         settings,
         batch.columns,
         batch.offsets,
         batch.design,
         guesses,
         *key,
-        first,
+        simulated.start if simulated else 0,
         rows,
         status,
     )

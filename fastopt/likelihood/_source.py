@@ -3,16 +3,22 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._checks import as_floats
-from ._fit import search
-from ._grids import Grid
+from .._compile.cache import load
+from .._kernels import task
+from .._kernels.checksums import add_checksums
+from ._grids import Grid, Reader
 from ._inputs import Inputs
 from ._problem import Problem
 from ._record import Record
 from ._result import Fit
 from ._sample import Floats, Samples, assemble, column_of
+from ._search import search
 from ._solve import NO_GUESS, Batch, condition, from_user
+
+_MOST_COPIED = 1 << 22  # Values, over all the arguments. A larger batch is known again by its checksums.
 
 
 def threshold_varies(problem: Problem, grid: Grid, threshold: Any) -> bool:
@@ -21,7 +27,7 @@ def threshold_varies(problem: Problem, grid: Grid, threshold: Any) -> bool:
 
 
 class Source:
-    """``which`` is a slice or an array of the samples' numbers. For a lower tail, everything comes out negated."""
+    """``which`` is a slice of the samples' numbers. For a lower tail, everything comes out negated."""
 
     def __init__(
         self, problem: Problem, inputs: Inputs, axis: Any, threshold: Any, obs_per_year: float | None, sign: float
@@ -30,16 +36,42 @@ class Source:
         self.grid = grid = Grid(*next(iter(inputs.observed.items())), axis)
         self.readers = grid.readers(inputs)
         self.thresholds = self.varying = None
+        self.checksums: NDArray[np.int64] | None = None
         if threshold_varies(problem, grid, threshold):
             self.varying = grid.reader("threshold", threshold)
         elif threshold is not None:
             self.thresholds = sign * as_floats("threshold", grid.per_sample("threshold", threshold)).ravel()
 
-    def _data(self, which: Any) -> Floats:
+    def take_ownership(self) -> None:
+        """Copy the arguments, or if they are too large, make room for the checksums that ``note`` will fill in."""
+        count = sum(map(len, self.readers)) + bool(self.varying)
+        if count * self.grid.sizes.sum() > _MOST_COPIED:
+            self.checksums = np.zeros(len(self.grid.sizes), np.int64)
+            return
+        self.readers = [{name: self._copied(read) for name, read in group.items()} for group in self.readers]
+        self.varying = self.varying and self._copied(self.varying)
+
+    def note(self, which: slice) -> None:
+        """Record what these samples were when they were fitted."""
+        if self.checksums is not None:
+            self.checksums[which] = self._checksums_of(which)
+
+    def _copied(self, read: Reader) -> Reader:
+        values, offsets = read(slice(None)).copy(), self.grid.offsets(slice(None))
+        return lambda which: values[offsets[which.start] : offsets[which.stop]]
+
+    def _checksums_of(self, which: slice) -> NDArray[np.int64]:
+        offsets = self.grid.offsets(which)
+        checksums = np.zeros(len(offsets) - 1, np.int64)
+        for read in (*(read for group in self.readers for read in group.values()), *filter(None, [self.varying])):
+            load(add_checksums)(np.ascontiguousarray(read(which)), offsets, checksums)
+        return checksums
+
+    def _data(self, which: slice) -> Floats:
         values = next(iter(self.readers[0].values()))(which)
         return values if self.sign > 0.0 else -values
 
-    def samples(self, which: Any) -> Samples:
+    def samples(self, which: slice) -> Samples:
         values = Inputs(*({name: read(which) for name, read in group.items()} for group in self.readers))
         if self.sign < 0.0:
             values.observed["data"] = -values.observed["data"]
@@ -47,7 +79,7 @@ class Source:
         level = self.sign * self.varying(which) if self.varying else level
         return assemble(self.problem, values, self.grid.offsets(which), level, self.obs_per_year, strict=False)
 
-    def bare_samples(self, which: Any) -> Samples:
+    def bare_samples(self, which: slice) -> Samples:
         """The data alone, to go with a shared design."""
         values = self._data(which)
         if self.thresholds is not None:
@@ -55,7 +87,7 @@ class Source:
             values = np.where((values > level) | np.isinf(values), values - level, np.nan)
         return Samples(np.ascontiguousarray(values)[None], self.grid.offsets(which))
 
-    def present(self, which: Any, *, weighted: bool = False) -> Floats:
+    def present(self, which: slice, *, weighted: bool = False) -> Floats:
         """How many values each sample has, above any threshold or not; or how many they stand for."""
         values = self._data(which)
         counts = ~np.isnan(values)
@@ -85,13 +117,17 @@ class Source:
         level = None if self.thresholds is None or self.problem.structure.process else 0.0
         return Record(self.problem, columns, 2, 0, 2.0, level, self.obs_per_year, self.sign)
 
-    def fit(self, number: int, start: Floats) -> Fit:
+    def fit(self, number: int, start: Floats, n_starts: int, rivals: int) -> Fit:
+        """The whole fit of a sample, given what its search in the batch found."""
         which, problem = slice(number, number + 1), self.problem
+        if self.checksums is not None and self._checksums_of(which)[0] != self.checksums[number]:
+            raise ValueError("the data has been changed since these fits, and was too large to copy: fit again")
         samples, present = self.samples(which), int(self.present(which)[0])
         batch = condition(problem, samples)
         solution = search(
             problem, batch, from_user(problem, batch.maps, start[None]) if np.isfinite(start).all() else NO_GUESS
         )
+        solution.rows[0, [task.DESCENTS, task.RIVALS]] = n_starts, rivals
         level = None if self.thresholds is None or problem.structure.process else float(self.thresholds[number])
         counts = present, int(self.grid.sizes[number]) - present, float(self.present(which, weighted=True)[0])
         columns = samples.columns.compress(~np.isnan(samples.columns[0]), axis=1)

@@ -26,6 +26,23 @@ _LOCAL_OPTIONS = task.AVERAGED | task.NOISY
 Passes = tuple[CompiledFunction, CompiledFunction, Floats]  # Derivatives, value, and their context.
 
 
+def python_memory(problem: Problem) -> Floats:
+    return callback_memory(problem.size, problem.size * (1 + problem.size))
+
+
+@contextmanager
+def passes_from_python(memory: Floats, surface: Callable[[], Surface]) -> Iterator[Passes]:
+    """Passes that call Python, which shares the parts of the surface among threads."""
+
+    def one_pass(x: Floats) -> float:
+        total = surface().one_pass(x, bool(memory[callback.IN_FULL]))
+        memory[callback.POINT + len(x) :] = total[1:]
+        return float(total[0])
+
+    with Server(one_pass, (), memory):
+        yield load_pointer(callback.call_python_in_full), load_pointer(callback.call_python), memory
+
+
 class Surface:
     """The parts have a fixed size, so no result depends on the number of ``workers``."""
 
@@ -42,7 +59,7 @@ class Surface:
         self.samples = np.zeros((0 if summed else parts, size))
         if problem.family.whole_sample:
             problem.set_up(self.samples[0])
-        fill = functools.partial(load(load_parts), problem.functions, problem.single_settings, batch.columns)
+        fill = functools.partial(load(load_parts), problem.functions, problem.settings(), batch.columns)
 
         def worker(stop: Any) -> Any:
             memory = private_memory(size)[None] if summed else self.samples
@@ -55,38 +72,31 @@ class Surface:
         if summed:
             self.samples = self.sums[None, 2:].copy()
 
-    @property
-    def moment_start(self) -> Floats:
-        """That of the first part."""
-        return self.totals[0, -self.problem.size :]
-
     @contextmanager
     def passes(self) -> Iterator[Passes]:
-        likelihood, size = self.problem.likelihood, self.problem.size
+        likelihood = self.problem.likelihood
         if len(self.samples) == 1:
             yield likelihood.derivatives, likelihood.value, self.samples[0]
-            return
-        memory, out = callback_memory(size, size * (1 + size)), np.zeros((len(self.samples), 1 + size * (1 + size)))
+        else:
+            with passes_from_python(python_memory(self.problem), lambda: self) as passes:
+                yield passes
 
-        def one_pass(x: Floats) -> float:
-            function = likelihood.derivatives if memory[callback.IN_FULL] else likelihood.value
-            run = functools.partial(load(pass_parts), function.handle, x, self.samples, self.totals, out)
-            self._in_parts(lambda stop: nullcontext(run), len(out))
-            with np.errstate(all="ignore"):
-                total = out.sum(axis=0)
-            memory[callback.POINT + size :] = total[1:]
-            return float(total[0])
-
-        with Server(one_pass, (), memory):
-            yield load_pointer(callback.call_python_in_full), load_pointer(callback.call_python), memory
+    def one_pass(self, x: Floats, in_full: bool) -> Floats:
+        """The value, followed by the gradient and the Hessian if it is made ``in_full``."""
+        likelihood, size = self.problem.likelihood, self.problem.size
+        out = np.zeros((len(self.samples), 1 + size * (1 + size)))
+        function = likelihood.derivatives if in_full else likelihood.value
+        run = functools.partial(load(pass_parts), function.handle, x, self.samples, self.totals, out)
+        self._in_parts(lambda stop: nullcontext(run), len(out))
+        with np.errstate(all="ignore"):
+            return out.sum(axis=0)
 
     def descender(self, passes: Passes, polish: int = 0) -> Callable[[Floats], Solutions]:
         """A function that descends from standard coefficients."""
         problem, (derivatives, value, context) = self.problem, passes
-        functions, settings = problem.functions.copy(), problem.settings(polish=polish)
-        functions[task.DERIVATIVES], functions[task.VALUE] = derivatives.handle, value.handle
+        functions, settings = problem.functions_with(derivatives, value), problem.settings(polish=polish)
         settings[task.OPTIONS] = settings[task.OPTIONS] & _LOCAL_OPTIONS | task.PREPARED | task.USE_GUESS
-        settings[task.SLOPES] = 0
+        settings[task.SLOPES], settings[task.STARTS] = 0, 1
         offsets, work, size = np.array([0, self.n]), np.zeros(problem.work_size), problem.size
         run = functools.partial(
             general_kernel(), functions, problem.table, settings, self.batch.columns, offsets, NO_GUESS
@@ -95,7 +105,7 @@ class Surface:
 
         def descend(start: Floats) -> Solutions:
             rows, status = np.empty((1, task.ESTIMATES + size * (2 + size))), np.zeros(1, np.int8)
-            rows[0, : task.RIVALS] = self.frame
+            rows[0, : task.DESCENTS] = self.frame
             guess = np.ascontiguousarray(start)[None]
             run_interruptibly(
                 lambda stop: run(guess, _NO_KEY, _NO_KEY, 0, rows, status, context, work, stop, 0, 1), brief=brief
