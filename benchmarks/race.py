@@ -8,6 +8,7 @@ RACES = (
     "wide",
     "bootstrap",
     "models",
+    "searches",
     "grids",
     "families",
     "coverage",

@@ -102,7 +102,7 @@ def race(n, shape):
         lambda: by_scipy(samples[:30]),
     )
     ours = costs([list(fo.fit("gev", x).params.values()) for x in samples], samples)
-    entries = ("JAX Newton", threaded, 8), ("iminuit", single, 50), ("SciPy", single, 5000)
+    entries = ("JAX Newton", threaded, 10), ("iminuit", single, 50), ("SciPy", single, 5000)
     for (name, seconds, target), (peer_seconds, estimates) in zip(entries, peers, strict=True):
         theirs = costs(estimates, samples)
         best = np.fmin(theirs, ours[: len(theirs)])

@@ -72,6 +72,34 @@ def gev_grid(cells, years=50, missing=0.1):
     return np.where(rng.random(grid.shape) < missing, np.nan, grid)
 
 
+def clusters(rng, count, n, parts, noise=None):
+    """Samples from mixtures whose parts have their own shares, centres and spreads."""
+    shares = rng.dirichlet(np.full(parts, 2.0), count).cumsum(axis=1)[:, None, :-1]
+    part = (rng.random((count, n, 1)) > shares).sum(axis=2)
+    centres, spreads = rng.uniform(0, 8, (count, parts)), np.exp(rng.uniform(-2.5, 0.7, (count, parts)))
+    centres[:, 0] = 0.0
+    noise = rng.normal(size=(count, n)) if noise is None else noise
+    return np.take_along_axis(centres, part, 1) + np.take_along_axis(spreads, part, 1) * noise
+
+
+AWKWARD = "plain", "near the edge", "heavy", "rounded", "outlier", "two normals", "three normals", "two of its own"
+
+
+def awkward_extremes(rng, family, kind, count, n):
+    """Samples on which a GEV or GPD likelihood often has a second maximum, or none."""
+    low, high = {"near the edge": (-1, -0.4), "heavy": (0.5, 2)}.get(kind, (-0.5, 0.5))
+    shape, uniform = rng.uniform(low, high, (count, 1)), rng.random((count, n))
+    samples = ((-np.log(uniform) if family == "gev" else uniform) ** -shape - 1) / shape
+    if kind == "rounded":
+        step = rng.uniform(0.1, 1, (count, 1))
+        samples = (np.floor(samples / step) + 0.5) * step
+    elif kind == "outlier":
+        samples[:, 0] = rng.uniform(3, 30, count) * rng.choice([-0.3, 1], count)
+    elif kind.startswith("t"):
+        samples = clusters(rng, count, n, 2 + (kind == "three normals"), samples if kind == "two of its own" else None)
+    return samples if family == "gev" else np.abs(samples)
+
+
 def own_gev(x, loc, scale, shape):
     reduced = np.log1p(shape * (x - loc) / scale) / shape
     return -np.log(scale) - (1 + shape) * reduced - np.exp(-reduced)
