@@ -79,14 +79,29 @@ def fit(
     fixed
         Values for the parameters or slopes that are not to be estimated.
     start, starts
-        Starting values, or a function of the data columns that gives them; and how many starts to try in all.
+        Starting values to try as well as the automatic ones, or a function of the data columns that gives them; and
+        how many starts to try in all. By default the search goes on for longer the more maxima it meets.
+        ``starts=1`` is a local fit from ``start``.
     method
         ``"newton"``, the default, or ``"nelder-mead"``. ``"anneal"``, ``"genetic"``, ``"ant_colony"`` and
         ``"find_optima"`` add a global search. Every end point is checked with derivatives.
     workers
         Threads for a long sample; by default, every CPU that the process may use.
 
-    Warns with ``ConvergenceWarning`` unless the result's ``success`` is true.
+    Returns
+    -------
+    Fit
+        The best regular maximum found, with its ``status``, and its own copy of the data.
+
+    Warns
+    -----
+    ConvergenceWarning
+        Unless the result's ``success`` is true.
+
+    Examples
+    --------
+    >>> fit("poisson", [2, 0, 3, 7]).params
+    {'mean': 3.0}
     """
     chosen = read_family(family)
     obs_per_year, is_process = check_threshold(chosen, threshold, obs_per_year), chosen.rate_above is not None

@@ -29,17 +29,52 @@ def fit_many(
     device: str | None = None,
     **options: Any,
 ) -> ManyFits:
-    """Fit each sample along one ``axis`` of an array, data frame or ``DataArray``, or each entry of a ragged list.
+    """Fit each of many samples by maximum likelihood, with the search that ``fit`` would give it.
 
-    By default a data frame's samples are its columns, a dated array's observations lie along time, and those of any
-    other array along its last axis. Labelled arguments are matched to the data by label.
+    Parameters
+    ----------
+    family
+        The name of a built-in family, or a function decorated with ``model``.
+    data
+        An array, a data frame, a ``DataArray`` or a list of samples of any lengths. NaN and masked entries are left
+        out. A Dask array gives lazy results.
+    axis : int or str, optional
+        Where the observations lie. By default a data frame's samples are its columns, a dated array's observations
+        lie along time, and those of any other array along its last axis.
+    threshold : float or array-like, optional
+        One number, or one for each sample; for a point process, also one for each observation.
+    obs_per_year : float, optional
+        How many values make a year, for return levels above a threshold.
+    tail : {"upper", "lower"}
+        ``"lower"`` fits an extreme-value family to the negated data.
+    start : mapping, sequence or callable, optional
+        One more start for every sample, or a function of a sample's columns that gives one.
+    workers : int, optional
+        Threads; by default, every CPU that the process may use.
+    progress : bool, optional
+        Whether to show a bar; by default, only for a long job on a terminal.
+    executor, device : optional
+        A Dask client or a ``concurrent.futures`` executor to run on; or ``device="cuda"`` for a GPU.
+    **options
+        ``covariates``, ``links``, ``weights``, ``trials``, ``censored``, ``left_censored``, ``interval_end``,
+        ``truncation``, ``shape_prior``, ``fixed``, ``starts`` and ``method``, with their meanings in ``fit``. What has
+        a value for each observation is 1-D, and shared by all samples, or has the form of ``data``. Give several
+        covariates as a mapping. Labelled arguments are matched to the data by label.
 
-    The other options are those of ``fit``. What has a value for each observation is either 1-D, and shared by all
-    samples, or has the form of ``data``; give several covariates as a mapping. ``threshold`` is one number, or one for
-    each sample, or for a point process one for each observation.
+    Returns
+    -------
+    ManyFits
+        Arrays with an entry for each sample. One that cannot be used has the status ``BAD_DATA``.
 
-    A sample that cannot be used gets the status ``BAD_DATA``, and failures give one warning in all. Data in a
-    Dask array gives lazy results. ``executor`` and ``device`` are as for ``Fit.bootstrap``.
+    Warns
+    -----
+    ConvergenceWarning
+        Once, if any fits fail. A sample whose values are all missing is no failure.
+
+    Examples
+    --------
+    >>> fit_many("normal", [[1.0, 2.0, 6.0], [3.0, 5.0, 10.0]]).params["loc"]
+    array([3., 6.])
     """
     for unknown in options.keys() - Options._fields:
         raise TypeError(f"fit_many() got an unexpected keyword argument {unknown!r}")
