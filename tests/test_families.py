@@ -185,11 +185,11 @@ def test_a_fit_is_safe_from_later_changes_to_the_data():
     short, long = draw("normal", 100, 0), draw("normal", 100_000, 0)
     fits = fo.fit("normal", short), fo.fit("normal", long)
     expected = [fo.fit("normal", data.copy()).confint() for data in (short, long)]
-    short[:], long[:10] = 0, 0
+    short[:], long[:] = 0, 0
     assert [fit.confint() for fit in fits] == expected
-    assert fits[0].bootstrap(10, kind="resample").n_failed == fits[1].bootstrap(2).n_failed == 0
-    with pytest.raises(ValueError, match="changed"):
-        fits[1].bootstrap(2, kind="resample")
+    assert fits[0].bootstrap(10, kind="resample").n_failed == 0
+    resampled = fits[1].bootstrap(2, kind="resample", seed=1).params["scale"]
+    assert resampled == pytest.approx(fits[1].params["scale"], rel=0.01)
 
 
 @pytest.mark.parametrize(

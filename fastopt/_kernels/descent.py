@@ -22,6 +22,7 @@ from .newton import (
     evaluate,
     has,
     hessian_of,
+    is_idle,
     is_on_bound,
     last_step,
     moved,
@@ -148,7 +149,10 @@ def _judge(model: Likelihood, point: Pointer, held: int, certified: bool, matrix
     short_loops()
     size, on_bound = model.size, False
     for j in range(size):
-        on_bound |= not has(held, j) and is_on_bound(point[j], model.lower[j], model.upper[j])
+        if not has(held, j):
+            is_bounded = is_on_bound(point[j], model.lower[j], model.upper[j])
+            on_bound |= is_bounded
+            certified &= is_bounded or not is_idle(point, size, j)
     if certified and not on_bound:
         return CONVERGED
     evaluate(model, point, held)

@@ -22,7 +22,6 @@ from .stage import (
     is_enough,
     is_unanimous,
     place_stage,
-    weigh,
 )
 from .status import CONVERGED, FLAT, NOT_FINITE, STALLED
 from .task import (
@@ -56,11 +55,11 @@ def _walk_shape(model: Likelihood, task: Task, stage: Stage, held: int) -> None:
     was_unanimous = is_unanimous(model, stage)
     moment_start(task, held, stage.start, size)
     copy(stage.best, point, point_size(size))
-    known = point[size] = point[size] if state[VERDICT] == CONVERGED else np.inf
+    known = point[size] = point[size] if state[VERDICT] in (CONVERGED, FLAT) else np.inf
     walk = shape_scan.Walk(held, scale, False, task.functions, task.functions)
     is_complete = shape_scan.scan(model, walk, stage.start, point, stage.work)[3]
     if point[size] < known:
-        weigh(model, stage, CONVERGED, False)
+        follow(model, task, stage, held, True)  # For the checks that give it a status.
     is_long = model.n >= _ROWS_TO_TRUST_WALK * (size - count_members(held, size))
     state[WALKED] = is_complete and was_unanimous and is_long
 

@@ -104,6 +104,12 @@ def is_on_bound(x: float, low: float, high: float) -> bool:
 
 
 @inline
+def is_idle(point: Pointer, size: int, j: int) -> bool:
+    """Whether parameter j has no effect at all here, like the slope of a redundant covariate."""
+    return point[size + 1 + j] == 0.0 and hessian_of(point, size)[j * size + j] == 0.0
+
+
+@inline
 def closeness(x: float, low: float, high: float) -> tuple[float, float]:
     """The reciprocal distances to the bounds."""
     return 1.0 / (x - low), 1.0 / (high - x) if high != FAR else 0.0
@@ -166,7 +172,7 @@ def direction(model: Likelihood, point: Pointer, held: int, damping: float) -> t
     copy(hessian_of(point, size), factors, size * size)
     most = 8.0 * (model.n + abs(point[size]))
     for j in range(size):
-        if has(held, j) or is_on_bound(point[j], model.lower[j], model.upper[j]):
+        if has(held, j) or is_on_bound(point[j], model.lower[j], model.upper[j]) or is_idle(point, size, j):
             for i in range(size):
                 factors[i * size + j] = factors[j * size + i] = 0.0
             factors[j * size + j], step[j] = 1.0, 0.0
@@ -198,6 +204,8 @@ def _damp(model: Likelihood, point: Pointer, held: int, damping: float) -> tuple
         if direction(model, point, held, 0.5 * damping)[1] > 0.0:
             break
         damping *= 2.0
+    else:
+        damping = 0.0  # No amount would do, so the line search must manage with the modified factors.
     return direction(model, point, held, damping)[0], damping
 
 
