@@ -23,7 +23,7 @@ CONTESTED = {
     "cauchy": (cauchy, {}),
     "gev": ("gev", {}),
     "own gev": (gev, {}),
-    "fixed": ("student_t", {"fixed": {"df": 1.0}}),
+    "fixed": ("student_t", {"fixed": {"df": 0.5}}),
     "trend": ("gev", {"covariates": {"loc": np.arange(120)}}),
 }
 

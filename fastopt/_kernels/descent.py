@@ -143,6 +143,19 @@ def _is_beside_wall(model: Likelihood, point: Pointer, j: int) -> bool:
     return _value_with(model, point, j, point[j] - error) + _value_with(model, point, j, point[j] + error) == np.inf
 
 
+@inline
+def _touches_wall(model: Likelihood, point: Pointer, held: int) -> bool:
+    """Whether the support ends at the point itself, which rounding alone has then brought to rest."""
+    for j in range(model.size):
+        x, nudge = point[j], 1e-11 * reach(model, point[j], j)
+        for sign in range(-1, 2, 2):
+            is_inside = not has(held, j) and model.lower[j] < x + sign * nudge < model.upper[j]
+            is_inside &= not is_on_bound(x, model.lower[j], model.upper[j])
+            if is_inside and _value_with(model, point, j, x + sign * nudge) == np.inf:
+                return True
+    return False
+
+
 @kernel
 def _judge(model: Likelihood, point: Pointer, held: int, certified: bool, matrix: Pointer) -> int:
     """The status of a point where Newton's method has nothing left to do."""
@@ -155,6 +168,8 @@ def _judge(model: Likelihood, point: Pointer, held: int, certified: bool, matrix
             certified &= is_bounded or not is_idle(point, size, j)
     if certified and not on_bound:
         return CONVERGED
+    if not certified and _touches_wall(model, point, held):
+        return STALLED
     evaluate(model, point, held)
     null = invert(model, point, held, not certified, matrix)
     if null == INDEFINITE:
