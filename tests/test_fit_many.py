@@ -98,3 +98,15 @@ def test_bad_samples_do_not_harm_the_rest(options):
 def test_bad_arguments(options, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         fo.fit_many("gev", GRID, **options)
+
+
+@pytest.mark.parametrize("family", ["gpd", "point_process"])
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_each_sample_may_have_its_own_observations_a_year(family, is_lazy):
+    data = xr.DataArray(draw("gpd", (3, 400), 0), {"site": list("abc")}, ("site", "time"))
+    rates = xr.DataArray([365.25, 92.0, 20.0], {"site": list("cab")})
+    many = fo.fit_many(family, data.chunk(site=2) if is_lazy else data, threshold=4, obs_per_year=rates)
+    alone = [fo.fit(family, row, threshold=4, obs_per_year=float(rates.sel(site=row.site))) for row in data]
+    levels, expected = many.return_level(50), [fit.return_level(50, method="delta") for fit in alone]
+    np.testing.assert_allclose([levels.estimate, levels.se], np.transpose([(e.estimate, e.se) for e in expected]), 1e-5)
+    assert many.fit_at(1).return_level(50).high == pytest.approx(alone[1].return_level(50).high)

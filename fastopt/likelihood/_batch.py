@@ -60,7 +60,7 @@ def fit_all(source: Source, plan: Plan, place: Place) -> ManyFits:
         for rows in (estimates, errors)
     )
     labelled = (grid.label(values, name) for name, values in columns.items())
-    inference = source.stand_in(), blocks, source.thresholds, weight_present
+    inference = source.stand_in(), blocks, source.thresholds, weight_present, source.obs_per_year
     fits = ManyFits(problem.family.name, params, se, *labelled, inference, source, grid.index)  # type: ignore[call-arg]
     fits._warn_of_failures()
     return fits

@@ -10,25 +10,23 @@ from .._report import quietly, warn
 from .._run.blocks import Bar
 from .._run.seeds import resolve_seed
 from ._quantities import ReturnLevel, level_formula, normal_quantile, read_periods
-from ._record import Record
 from ._result import Fit
 from ._sample import Floats
-from ._solve import Solutions
 
 
-def delta_levels(
-    record: Record, blocks: list[tuple[range, Solutions]], periods: Floats, at: Any, rates: Floats, totals: Floats
-) -> Floats:
+def delta_levels(many: Any, periods: Floats, at: Any, rates: Floats) -> Floats:
     """The estimates above any threshold, and their errors, by period and sample."""
+    record, blocks, _, totals, per_year = many._inference
     found, columns = np.empty((2, periods.size, len(rates))), record.columns_at(at)
     for tasks, block in blocks:
         part = slice(tasks.start, tasks.stop)
+        own = record._replace(obs_per_year=None if per_year is None else per_year[part])
         for i, period in enumerate(periods.flat):
-            quantity = level_formula(record, period, columns)
+            quantity = level_formula(own, period, columns)
             with np.errstate(all="ignore"):
-                rate = np.where(period * record.per_year * rates[part] > 1.0, rates[part], np.nan)
+                rate = np.where(period * own.per_year * rates[part] > 1.0, rates[part], np.nan)
                 found[0, i, part] = quantity.of(block.estimates.T, rate)
-                found[1, i, part] = quantity.se(record._replace(weight_present=totals[part]), block, rate)  # type: ignore[arg-type]
+                found[1, i, part] = quantity.se(own._replace(weight_present=totals[part]), block, rate)
     return found
 
 
@@ -45,10 +43,10 @@ def cell_levels(
 ) -> ReturnLevel:
     """``numbers`` are those of the samples in the whole grid, which set their seeds."""
     method, z = check_choice("method", method, ("delta", "profile", "bootstrap")), normal_quantile(level)
-    record, blocks, thresholds, totals = many._inference
+    record, _, thresholds, totals, _ = many._inference
     periods, counts = read_periods(record, period, at, above=0.0), np.ravel(many._total_weight)
     rates = np.ones(len(counts)) if record.threshold is None else counts / np.where(totals > 0.0, totals, 1.0)
-    estimate, se = delta_levels(record, blocks, periods, at, rates, totals)
+    estimate, se = delta_levels(many, periods, at, rates)
     estimate += 0.0 if record.threshold is None else record.sign * thresholds
     low, high, seed = estimate - z * se, estimate + z * se, resolve_seed(seed)
     interval: Callable[[Fit, int, Floats], ReturnLevel] = {

@@ -104,7 +104,9 @@ def fit(
     {'mean': 3.0}
     """
     chosen = read_family(family)
-    obs_per_year, is_process = check_threshold(chosen, threshold, obs_per_year), chosen.rate_above is not None
+    check_threshold(chosen, threshold, obs_per_year)
+    obs_per_year = None if obs_per_year is None else check_number("obs_per_year", obs_per_year, above=0.0)
+    is_process = chosen.rate_above is not None
     if threshold is not None and not is_process and np.ndim(threshold):
         raise ValueError("a threshold that varies needs the 'point_process' family; or give the GPD the excesses")
     level = None if threshold is None or is_process else check_number("threshold", threshold)

@@ -51,13 +51,11 @@ def read_family(family: Any) -> Family:
     return FAMILIES[check_choice("family", family, FAMILIES)]
 
 
-def check_threshold(family: Family, threshold: Any, obs_per_year: Any) -> float | None:
-    """Returns ``obs_per_year``, checked."""
+def check_threshold(family: Family, threshold: Any, obs_per_year: Any) -> None:
     if family is POINT_PROCESS and (threshold is None or obs_per_year is None):
         raise ValueError("the 'point_process' family needs a threshold, and obs_per_year")
     if threshold is not None and family not in (GPD, POINT_PROCESS):
         raise ValueError(f"threshold applies to the 'gpd' and 'point_process' families, not to {family.name!r}")
-    return None if obs_per_year is None else check_number("obs_per_year", obs_per_year, above=0.0)
 
 
 def read_tail(tail: Any, problem: Problem | None = None) -> float:

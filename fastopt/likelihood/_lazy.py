@@ -24,7 +24,7 @@ from ._problem import Problem
 from ._quantities import ReturnLevel
 from ._result import Fit
 from ._sample import Floats
-from ._source import Source, threshold_varies
+from ._source import Source, read_obs_per_year, threshold_varies
 
 
 class _Fitter(NamedTuple):
@@ -34,7 +34,7 @@ class _Fitter(NamedTuple):
     groups: list[dict[str, Any]]
     threshold: Any
     varies: bool
-    obs_per_year: float | None
+    obs_per_year: int | None
     sign: float
     start: Any
     device: str | None
@@ -45,7 +45,8 @@ class _Fitter(NamedTuple):
 
         inputs = Inputs(*({name: filled(value) for name, value in group.items()} for group in self.groups))
         threshold = None if self.threshold is None else filled(self.threshold)[..., slice(None) if self.varies else 0]
-        return Source(self.problem, inputs, -1, threshold, self.obs_per_year, self.sign)
+        obs_per_year = None if self.obs_per_year is None else arrays[self.obs_per_year][..., 0]
+        return Source(self.problem, inputs, -1, threshold, obs_per_year, self.sign)
 
     def fit(self, arrays: Any) -> ManyFits:
         source = self.source(arrays)
@@ -62,7 +63,7 @@ class Chunks:
         inputs: Inputs,
         axis: Any,
         threshold: Any,
-        obs_per_year: float | None,
+        obs_per_year: Any,
         sign: float,
         start: Any,
         device: str | None,
@@ -100,9 +101,13 @@ class Chunks:
             threshold = each_value("threshold", threshold)
         elif threshold is not None:
             threshold = chunked(grid.per_sample("threshold", threshold)[..., None])
+        if obs_per_year is not None:
+            obs_per_year = chunked((rates := read_obs_per_year(grid, obs_per_year))[..., None])
         self.fitter = _Fitter(problem, groups, threshold, varies, obs_per_year, sign, start, device)
         # One empty sample shows up any mistake in the arguments now.
         empty = [np.full((1, data.shape[-1]), np.nan)] * len(self.arrays)
+        if obs_per_year is not None:
+            empty[obs_per_year] = np.full_like(empty[0], np.nan_to_num(rates, nan=1.0).max())
         self.example = self.fitter._replace(device=None).fit(empty)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def fit_many(
     *,
     axis: int | str | None = None,
     threshold: Any = None,
-    obs_per_year: float | None = None,
+    obs_per_year: Any = None,
     tail: str = "upper",
     start: Any = None,
     workers: int | None = None,
@@ -43,8 +43,8 @@ def fit_many(
         lie along time, and those of any other array along its last axis.
     threshold : float or array-like, optional
         One number, or one for each sample; for a point process, also one for each observation.
-    obs_per_year : float, optional
-        How many values make a year, for return levels above a threshold.
+    obs_per_year : float or array-like, optional
+        How many values make a year, for return levels: one number, or one for each sample.
     tail : {"upper", "lower"}
         ``"lower"`` fits an extreme-value family to the negated data.
     start : mapping, sequence or callable, optional
@@ -79,7 +79,7 @@ def fit_many(
     for unknown in options.keys() - Options._fields:
         raise TypeError(f"fit_many() got an unexpected keyword argument {unknown!r}")
     chosen = read_family(family)
-    obs_per_year = check_threshold(chosen, threshold, obs_per_year)
+    check_threshold(chosen, threshold, obs_per_year)
     place = Place.read(workers, progress, executor, device)
     problem, inputs = read_inputs(chosen, data, Options(**options), many=True)
     if problem.method in SEARCHES:

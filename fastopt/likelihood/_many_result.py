@@ -71,7 +71,8 @@ class ManyFits(Tabular):
     _dimension: Any
     _total_weight: Any
     empty: Any
-    _inference: Any  # A record that stands for all, each block's solutions, the thresholds and the counts present.
+    # A record that stands for all, each block's solutions, and each sample's threshold, count present and obs_per_year.
+    _inference: Any
     _source: Source | None
     _index: Any = None  # The label of each sample of pandas data.
 

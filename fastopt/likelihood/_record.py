@@ -41,7 +41,7 @@ class Record(NamedTuple):
     @property
     def per_year(self) -> float:
         """Draws from the family's distribution. That of a point process is the annual maximum's."""
-        return 1.0 if self.problem.structure.process else self.obs_per_year or 1.0
+        return 1.0 if self.problem.structure.process or self.obs_per_year is None else self.obs_per_year
 
     @property
     def rate(self) -> float:

@@ -139,7 +139,7 @@ def assemble(
     rows = {"floor": extras.get("truncation[0]"), "ceiling": extras.get("truncation[1]"), **extras}
     rows["share"] = np.ones(len(x))
     if problem.structure.process:
-        rows["threshold"], rows["exposure"] = np.broadcast_to(threshold, len(x)), np.full(len(x), 1.0 / per_year)
+        rows["threshold"], rows["exposure"] = np.broadcast_to(threshold, len(x)), np.ones(len(x)) / per_year
         require(np.isfinite(rows["threshold"]), "threshold", f"finite wherever {name} is present", rows["threshold"])
     if "weights" in extras:
         require(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import as_floats
+from .._checks import as_floats, check_number
 from .._compile.cache import load
 from .._kernels import task
 from .._kernels.checksums import add_checksums
@@ -26,15 +26,26 @@ def threshold_varies(problem: Problem, grid: Grid, threshold: Any) -> bool:
     return problem.structure.process and grid.is_per_observation(threshold)
 
 
+def read_obs_per_year(grid: Grid, given: Any) -> Floats:
+    """With the shape of the results. Among several, a NaN is allowed, since an empty sample has no rate."""
+    if not np.ndim(given):
+        return np.full(grid.shape, check_number("obs_per_year", given, above=0.0))
+    values = as_floats("obs_per_year", grid.per_sample("obs_per_year", given), copy=True)
+    if (wrong := values[(values <= 0.0) | np.isinf(values)]).size:
+        raise ValueError(f"obs_per_year must be finite and above 0, not {wrong[0]}")
+    return values
+
+
 class Source:
     """``which`` is a slice of the samples' numbers. For a lower tail, everything comes out negated."""
 
     def __init__(
-        self, problem: Problem, inputs: Inputs, axis: Any, threshold: Any, obs_per_year: float | None, sign: float
+        self, problem: Problem, inputs: Inputs, axis: Any, threshold: Any, obs_per_year: Any, sign: float
     ) -> None:
-        self.problem, self.inputs, self.obs_per_year, self.sign = problem, inputs, obs_per_year, sign
+        self.problem, self.inputs, self.sign = problem, inputs, sign
         self.grid = grid = Grid(*next(iter(inputs.observed.items())), axis)
         self.readers = grid.readers(inputs)
+        self.obs_per_year = None if obs_per_year is None else read_obs_per_year(grid, obs_per_year).ravel()
         self.thresholds = self.varying = None
         self.checksums: NDArray[np.int64] | None = None
         if threshold_varies(problem, grid, threshold):
@@ -77,7 +88,9 @@ class Source:
             values.observed["data"] = -values.observed["data"]
         level = None if self.thresholds is None else self.thresholds[which].repeat(self.grid.sizes[which])
         level = self.sign * self.varying(which) if self.varying else level
-        return assemble(self.problem, values, self.grid.offsets(which), level, self.obs_per_year, strict=False)
+        is_exposed = self.problem.structure.process and self.obs_per_year is not None
+        per_year = self.obs_per_year[which].repeat(self.grid.sizes[which]) if is_exposed else None  # type: ignore[index]
+        return assemble(self.problem, values, self.grid.offsets(which), level, per_year, strict=False)
 
     def bare_samples(self, which: slice) -> Samples:
         """The data alone, to go with a shared design."""
@@ -115,7 +128,8 @@ class Source:
         if self.problem.structure.weighted:
             column_of(self.problem, columns, "weights")[:] = 1.0
         level = None if self.thresholds is None or self.problem.structure.process else 0.0
-        return Record(self.problem, columns, 2, 0, 2.0, level, self.obs_per_year, self.sign)
+        most = None if self.obs_per_year is None else float(np.nan_to_num(self.obs_per_year, nan=1.0).max())
+        return Record(self.problem, columns, 2, 0, 2.0, level, most, self.sign)
 
     def fit(self, number: int, start: Floats, n_starts: int, rivals: int) -> Fit:
         """The whole fit of a sample, given what its search in the batch found."""
@@ -131,4 +145,5 @@ class Source:
         level = None if self.thresholds is None or problem.structure.process else float(self.thresholds[number])
         counts = present, int(self.grid.sizes[number]) - present, float(self.present(which, weighted=True)[0])
         columns = samples.columns.compress(~np.isnan(samples.columns[0]), axis=1)
-        return Fit(Record(problem, columns, *counts, level, self.obs_per_year, self.sign), solution)
+        per_year = None if self.obs_per_year is None else float(self.obs_per_year[number])
+        return Fit(Record(problem, columns, *counts, level, per_year, self.sign), solution)
