@@ -198,3 +198,16 @@ def test_a_redundant_covariate_adds_nothing_to_the_criteria_of_a_batch():
     counts, x = draw("poisson", (3, 40), 0), np.arange(40)
     plain, padded = (fo.fit_many("poisson", counts, covariates={"mean": z}) for z in (x, {"one": np.ones(40), "x": x}))
     np.testing.assert_allclose([padded.aic, padded.bic], [plain.aic, plain.bic])
+
+
+@pytest.mark.parametrize("centre", [30, 91, 150])
+def test_a_peak_is_found_although_the_background_alone_is_a_maximum(centre):
+    def density(x, share, mass, length):
+        background = np.exp(-x / length) / length / (1 - np.exp(-200 / length))
+        return np.log(share * 2.5 / np.pi / ((x - mass) ** 2 + 6.25) + (1 - share) * background)
+
+    rng = np.random.default_rng(centre)
+    x = np.r_[rng.exponential(40, 8000), centre + 2.5 * rng.standard_cauchy(200)]
+    x = x[(x > 0) & (x < 200)]
+    fit = fo.fit(fo.model(share=(0, 1), mass=(None, None), length=(0, None))(density), x)
+    assert fit.loglik >= density(x, 0.025, centre, 40).sum()

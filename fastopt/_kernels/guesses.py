@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import sketch
+from .information import reach
 from .jit import IntPointer, Pointer, inline, kernel, out_of_line, short_loops
 from .newton import FAR, Likelihood, count_members, has, hessian_of, is_on_bound, moved, value_at
 from .philox import philox, to_uniform
@@ -20,6 +21,8 @@ _MEAN, _DEVIATION, _LEAST, _LARGEST, _LOG_MEAN, _LOG_DEVIATION = range(6)
 FEATURES = 6
 
 _MAX_TRIES = 300
+_DRAWS_TO_REVIVE = 40
+_REVIVED_SHARE = 0.03  # Of the way from a bound to an ordinary draw.
 _DRAWS_FOR_A_SWEEP, _FEWEST_DRAWS = 10, 3  # The second is for each parameter.
 
 
@@ -55,10 +58,12 @@ def _uniforms(menu: Menu) -> tuple[float, float, float, float]:
 @inline
 def _position(values: Pointer, features: Pointer, choice: float, place: float, jitter: float) -> float:
     """A candidate for a parameter that says where the data lie."""
-    value, margin = values[int(place * sketch.ROWS)], features[_DEVIATION] * jitter
+    row, margin = int(place * (sketch.ROWS - 1)), features[_DEVIATION] * jitter
+    value = values[row] + (place * (sketch.ROWS - 1) - row) * (values[row + 1] - values[row])
     outside = features[_LEAST] - margin, features[_LARGEST] + margin
     logarithms = features[_LOG_MEAN], features[_LOG_DEVIATION]
-    return (value, value, value, value, features[_MEAN], *outside, *logarithms, 0.0)[int(10.0 * choice)]
+    inside = features[_LEAST] + place * (features[_LARGEST] - features[_LEAST])  # This reaches the sparse tails.
+    return (value, value, value, value, inside, inside, features[_MEAN], *outside, *logarithms, 0.0)[int(12.0 * choice)]
 
 
 @inline
@@ -99,6 +104,20 @@ def _draw(model: Likelihood, menu: Menu, j: int) -> float:
 
 
 @kernel
+def _improve(model: Likelihood, menu: Menu, point: Pointer, j: int, value: float, draws: int) -> float:
+    """Keep the best of some draws of parameter j, and return the value there."""
+    out_of_line()
+    for _ in range(draws):
+        before, point[j] = point[j], _draw(model, menu, j)
+        reached = value_at(model, point)
+        if reached < value:
+            value = reached
+        else:
+            point[j] = before
+    return value
+
+
+@kernel
 def guess(model: Likelihood, menu: Menu, point: Pointer, held: int, sweeps: int) -> bool:
     """Draw a feasible point, then improve it one parameter at a time."""
     out_of_line()
@@ -115,14 +134,39 @@ def guess(model: Likelihood, menu: Menu, point: Pointer, held: int, sweeps: int)
     draws = max(_DRAWS_FOR_A_SWEEP // max(model.size - count_members(held, model.size), 1), _FEWEST_DRAWS)
     for visit in range(sweeps * model.size):
         j = visit % model.size
-        for _ in range(0 if has(held, j) else draws):
-            before, point[j] = point[j], _draw(model, menu, j)
-            reached = value_at(model, point)
-            if reached < value:
-                value = reached
-            else:
-                point[j] = before
+        value = _improve(model, menu, point, j, value, 0 if has(held, j) else draws)
     return True
+
+
+@inline
+def without_effect(model: Likelihood, optimum: Pointer, held: int) -> int:
+    """The parameters, off their bounds, on which the likelihood does not depend at an optimum."""
+    size, found = model.size, 0
+    for j in range(size):
+        bend = abs(hessian_of(optimum, size)[j * size + j]) * reach(model, optimum[j], j) ** 2
+        if bend < 1e-6 and not (has(held, j) or is_on_bound(optimum[j], model.lower[j], model.upper[j])):
+            found |= 1 << j
+    return found
+
+
+@kernel
+def revive(model: Likelihood, menu: Menu, origin: Pointer, point: Pointer, held: int, idle: int) -> bool:
+    """Leave an optimum at which a part of the model has vanished, as a peak does when its share is zero.
+
+    No descent can move that part's ``idle`` parameters. So it is given a little weight, and put where it helps most.
+    """
+    out_of_line()
+    short_loops()
+    copy(origin, point, model.size)
+    for j in range(model.size):
+        if has(idle, j):
+            point[j] = _draw(model, menu, j)
+        elif not has(held, j) and origin[j] < FAR and is_on_bound(origin[j], model.lower[j], model.upper[j]):
+            point[j] += _REVIVED_SHARE * (_draw(model, menu, j) - origin[j])
+    value = value_at(model, point)
+    for j in range(model.size):
+        value = _improve(model, menu, point, j, value, _DRAWS_TO_REVIVE if has(idle, j) else 0)
+    return value < np.inf
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from . import sketch
-from .guesses import Menu, describe, guess, perturb
+from .guesses import Menu, describe, guess, perturb, revive, without_effect
 from .jit import Pointer, inline, kernel, out_of_line, short_loops
 from .newton import PATIENT, STEP_LIMIT, Likelihood, count_members, has, newton, value_at
 from .pointers import call, padded, shift
@@ -100,7 +100,10 @@ def follow_random_start(model: Likelihood, task: Task, stage: Stage, held: int) 
     state[DRAWN] += 1
 
     is_drawn = False
-    if sweeps == _AROUND_BEST and state[KIND] == REGULAR:
+    idle = without_effect(model, stage.best, held | slopes) if state[KIND] == REGULAR else 0
+    if idle and state[DRAWN] % 2 == 0:
+        is_drawn = revive(model, menu, stage.best, point, held, idle)
+    elif sweeps == _AROUND_BEST and state[KIND] == REGULAR:
         # The moves of many slopes add up, so each is made smaller.
         is_drawn = perturb(judge, menu, stage.best, point, held, _WIDTH * math.sqrt(model.n / max(free_slopes / 3, 1)))
     else:

@@ -20,7 +20,7 @@ LOWEST_SHAPE, _HIGHEST_SHAPE = -1.0 + 1e-9, 8.0
 _MODERATE_SHAPE = 1.5
 _FINE, _COARSE = 1e-4, 1e-2  # Tolerances. Once an optimum is known, shallow dips matter less.
 _SLACK = 0.2  # The share of an expected change that is added to the tolerance.
-_RIDGE, _RIDGE_FOR_EACH_ROW = 4.0, 0.15  # In log-likelihood. Set on simulated mixtures.
+_RIDGE, _RIDGE_FOR_EACH_ROW = 4.0, 0.3  # In log-likelihood. Set on simulated mixtures.
 _LOOK_AHEAD = 0.3  # In log(shape - lower bound). So far, a profile that bends away is taken to keep its slope.
 _GROWTH = 1.3  # Of the scale, in each attempt to bring the sample inside the support.
 
