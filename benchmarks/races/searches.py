@@ -1,5 +1,5 @@
 """What the default search misses, and what it costs. A miss is a sample on which a longer search finds a regular
-maximum that is higher by 1e-4. First the plain GEV and GPD, on a million awkward samples in all, which are long enough to be
+maximum that is higher by 1e-4. First the plain GEV and GPD, on a million awkward samples that are long enough to be
 screened, against `starts=3`, which walks the shape of every sample and adds random starts. Then models with many
 maxima, against `starts=200`. Last, milliseconds for a regression on 2,000 rows, against its `starts=1` fit.
 """

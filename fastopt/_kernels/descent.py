@@ -143,7 +143,7 @@ def _is_beside_wall(model: Likelihood, point: Pointer, j: int) -> bool:
     return _value_with(model, point, j, point[j] - error) + _value_with(model, point, j, point[j] + error) == np.inf
 
 
-@inline
+@kernel
 def _touches_wall(model: Likelihood, point: Pointer, held: int) -> bool:
     """Whether the support ends at the point itself, which rounding alone has then brought to rest."""
     for j in range(model.size):

@@ -11,7 +11,7 @@ from .newton import SAFEGUARDS, STARTED, Likelihood, last_step, newton, point_si
 from .optima import remember
 from .pointers import call, copy, shift
 from .samples import survey
-from .shape_scan import Walk, keep_if_better, scan
+from .shape_scan import DOWNWARD, UPWARD, Walk, keep_if_better, scan
 from .stage import ROUGH
 from .status import BOUNDARY, CONVERGED, STALLED, UNBOUNDED
 from .task import EDGE, SIMPLEX, START, USE_GUESS, WIDEN, Task, function, wants
@@ -20,7 +20,7 @@ from .task import EDGE, SIMPLEX, START, USE_GUESS, WIDEN, Task, function, wants
 _ORDINARY_SIZE = 30
 _ORDINARY_SHAPES = -0.7, 1.5
 _ORDINARY_SAFEGUARDS = 4
-_ORDINARY_ERROR = 1.5  # Times the usual standard error of the shape.
+_ORDINARY_ERROR = 2.0  # Times the usual standard error of the shape.
 
 _SMALL_EXCESS = 0.1  # Of the scale. About this share of a GPD's values lie below it.
 
@@ -36,8 +36,8 @@ def _reduced(z: float, shape: float) -> float:
 
 
 @inline
-def _has_no_cluster(model: Likelihood, task: Task, best: Pointer) -> bool:
-    """Whether the fit accounts for both ends of the sample.
+def _toward_clusters(model: Likelihood, task: Task, best: Pointer) -> int:
+    """The directions in which the shape may have a rival, because the fit does not account for an end of the sample.
 
     A second maximum puts an end of the support beside a cluster at one end of the data. The first fit, which spans
     that cluster, then expects about a tenth of the values to lie beyond it, where a good fit expects one at most.
@@ -45,27 +45,29 @@ def _has_no_cluster(model: Likelihood, task: Task, best: Pointer) -> bool:
     n, size = model.n, model.size
     loc, scale, shape = best[0] if size == 3 else 0.0, best[size - 2], best[size - 1]
     most_beyond = 0.42 * math.sqrt(n) - 0.7  # Between the two, with room on each side in simulated mixtures.
-    if not n * math.exp(-_reduced((task.largest - loc) / scale, shape)) < most_beyond:
-        return False
+    fits_top = n * math.exp(-_reduced((task.largest - loc) / scale, shape)) < most_beyond
     if size == 3:  # The sample's least value is 0.
-        return n * math.exp(-math.exp(-_reduced(-loc / scale, shape))) < most_beyond
-    # A GPD's support has a fixed lower end, so a cluster there shows as too many small values.
-    expected = _SMALL_EXCESS * n
-    return survey(task.data, n, 0.0, _SMALL_EXCESS * scale)[0] < expected + 2.5 * math.sqrt(expected)
+        fits_bottom = n * math.exp(-math.exp(-_reduced(-loc / scale, shape))) < most_beyond
+    else:  # A GPD's support has a fixed lower end, so a cluster there shows as too many small values.
+        expected = _SMALL_EXCESS * n
+        fits_bottom = survey(task.data, n, 0.0, _SMALL_EXCESS * scale)[0] < expected + 2.5 * math.sqrt(expected)
+    return (0 if fits_top else DOWNWARD) | (0 if fits_bottom else UPWARD)
 
 
 @inline
-def _is_ordinary(model: Likelihood, task: Task, best: Pointer) -> bool:
-    """The screen: whether the optimum that was just found leaves no room for a rival."""
+def _screen(model: Likelihood, task: Task, best: Pointer) -> int:
+    """The directions in which the optimum that was just found leaves room for a rival."""
     size, shape = model.size, best[model.size - 1]
-    if model.n < _ORDINARY_SIZE or model.tally[SAFEGUARDS] > _ORDINARY_SAFEGUARDS:
-        return False
-    if not _ORDINARY_SHAPES[0] < shape < _ORDINARY_SHAPES[1]:
-        return False
     variance = last_step(model)[size * (1 + size) - 1]  # The last of Newton's factors.
     # Root n times the asymptotic error: exact for the GPD, and a line through the GEV's.
     usual = 0.8 + 0.45 * shape if size == 3 else 1.0 + shape
-    return model.n * variance < (_ORDINARY_ERROR * usual) ** 2 and _has_no_cluster(model, task, best)
+    is_ordinary = (
+        model.n >= _ORDINARY_SIZE
+        and model.tally[SAFEGUARDS] <= _ORDINARY_SAFEGUARDS
+        and _ORDINARY_SHAPES[0] < shape < _ORDINARY_SHAPES[1]
+        and model.n * variance < (_ORDINARY_ERROR * usual) ** 2
+    )
+    return _toward_clusters(model, task, best) if is_ordinary else DOWNWARD | UPWARD
 
 
 @kernel
@@ -86,8 +88,8 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
     if regular:
         remember(model, best)
     reached_bound, improving, lowest = False, False, np.inf
-    if not (regular and _is_ordinary(model, task, best)):
-        walk = Walk(0, size - 2, True, function(task.functions, WIDEN), summary)
+    if directions := _screen(model, task, best) if regular else DOWNWARD | UPWARD:
+        walk = Walk(0, size - 2, True, function(task.functions, WIDEN), summary, directions)
         reached_bound, improving, lowest, _ = scan(model, walk, start, best, work)
     if wants(task, USE_GUESS):
         copy(task.guess, other, size)

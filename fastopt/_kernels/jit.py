@@ -44,7 +44,7 @@ def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> 
 
 
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
-    """A small kernel that is copied into its callers."""
+    """A small kernel that is copied into its callers. Numba compiles anew any ``kernel`` that it calls."""
     return kernel(function, forceinline=True)
 
 

@@ -197,7 +197,7 @@ def _descent(point: Pointer, size: int, step: Pointer) -> float:
     return total
 
 
-@inline
+@kernel
 def _damp(model: Likelihood, point: Pointer, held: int, damping: float) -> tuple[float, float]:
     """Set a damped step, with twice the damping that makes the Hessian definite. Returns its decrement and damping."""
     for _ in range(12):

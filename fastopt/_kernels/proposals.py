@@ -9,7 +9,7 @@ from .guesses import Menu, describe, guess, perturb, revive, without_effect
 from .jit import Pointer, inline, kernel, out_of_line, short_loops
 from .newton import PATIENT, STEP_LIMIT, Likelihood, count_members, has, newton, value_at
 from .pointers import call, padded, shift
-from .stage import DRAWN, HAS_SKETCH, KIND, LONG_SAMPLE, MISLED, RANDOM, REGULAR, TRIED, Stage, follow, is_unanimous
+from .stage import DRAWN, HAS_SKETCH, KIND, LONG_SAMPLE, MISLED, RANDOM, REGULAR, TRIED, Stage, is_unanimous
 from .status import CONVERGED
 from .task import (
     COLUMNS,
@@ -50,7 +50,7 @@ def moment_start(task: Task, held: int, point: Pointer, size: int) -> None:
         point[j] = 0.0 if has(held & ~task.settings[HELD], j) else task.moments[j]
 
 
-@inline
+@kernel
 def _sketch_of(model: Likelihood, task: Task, stage: Stage) -> tuple[Menu, Likelihood]:
     """The menu of values, and the sketch's likelihood. They are made when first needed, in memory after the sample."""
     settings, n = task.settings, model.n
@@ -77,16 +77,9 @@ def _trusts_sketch(model: Likelihood, task: Task, stage: Stage) -> bool:
     return is_worthwhile and is_smooth and state[TRIED] < len(_SKETCH_SWEEPS)
 
 
-@inline
-def _lead_downhill(small: Likelihood, point: Pointer, held: int, tolerance: float) -> bool:
-    small.tally[STEP_LIMIT] = _SKETCH_STEPS
-    status = newton(small, point, held, PATIENT, tolerance)
-    small.tally[STEP_LIMIT] = 0
-    return status == CONVERGED and value_at(small, point) < np.inf
-
-
 @kernel
-def follow_random_start(model: Likelihood, task: Task, stage: Stage, held: int) -> None:
+def draw_start(model: Likelihood, task: Task, stage: Stage, held: int) -> bool:
+    """Set ``stage.point``, unless no feasible point can be found."""
     out_of_line()
     short_loops()
     size, state, point, slopes = model.size, stage.state, stage.point, task.settings[SLOPES]
@@ -99,21 +92,21 @@ def follow_random_start(model: Likelihood, task: Task, stage: Stage, held: int) 
         sweeps = _AROUND_BEST if state[DRAWN] % 2 == 0 else max(sweeps, 1)
     state[DRAWN] += 1
 
-    is_drawn = False
     idle = without_effect(model, stage.best, held | slopes) if state[KIND] == REGULAR else 0
     if idle and state[DRAWN] % 2 == 0:
-        is_drawn = revive(model, menu, stage.best, point, held, idle)
-    elif sweeps == _AROUND_BEST and state[KIND] == REGULAR:
+        return revive(model, menu, stage.best, point, held, idle)
+    if sweeps == _AROUND_BEST and state[KIND] == REGULAR:
         # The moves of many slopes add up, so each is made smaller.
-        is_drawn = perturb(judge, menu, stage.best, point, held, _WIDTH * math.sqrt(model.n / max(free_slopes / 3, 1)))
-    else:
-        for attempt in range(_SKETCH_ATTEMPTS + 1):
-            moment_start(task, held, point, size)
-            is_drawn = guess(judge, menu, point, held | slopes, 2 if sweeps == _AROUND_BEST else sweeps)
-            is_final = not (is_drawn and tolerance) or attempt == _SKETCH_ATTEMPTS
-            if is_final or _lead_downhill(small, point, held | slopes, tolerance):
-                break
-    if not (is_drawn and follow(model, task, stage, held, False)):
-        # An infeasible start counts as tried, so that the search ends. The first may be the sketch's fault.
-        state[TRIED] += state[MISLED]
-        state[MISLED] = 1
+        return perturb(judge, menu, stage.best, point, held, _WIDTH * math.sqrt(model.n / max(free_slopes / 3, 1)))
+    for attempt in range(_SKETCH_ATTEMPTS + 1):
+        moment_start(task, held, point, size)
+        if not guess(judge, menu, point, held | slopes, 2 if sweeps == _AROUND_BEST else sweeps):
+            return False
+        if not tolerance or attempt == _SKETCH_ATTEMPTS:
+            break
+        model.tally[STEP_LIMIT] = _SKETCH_STEPS
+        status = newton(small, point, held | slopes, PATIENT, tolerance)
+        model.tally[STEP_LIMIT] = 0
+        if status == CONVERGED and value_at(small, point) < np.inf:
+            break
+    return True

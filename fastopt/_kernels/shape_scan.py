@@ -22,6 +22,7 @@ _FINE, _COARSE = 1e-4, 1e-2  # Tolerances. Once an optimum is known, shallow dip
 _SLACK = 0.2  # The share of an expected change that is added to the tolerance.
 _RIDGE, _RIDGE_FOR_EACH_ROW = 4.0, 0.3  # In log-likelihood. Set on simulated mixtures.
 _LOOK_AHEAD = 0.3  # In log(shape - lower bound). So far, a profile that bends away is taken to keep its slope.
+DOWNWARD, UPWARD = 1, 2  # Bits of the directions of a walk.
 _GROWTH = 1.3  # Of the scale, in each attempt to bring the sample inside the support.
 
 
@@ -33,6 +34,7 @@ class Walk(NamedTuple):
     is_plain: bool
     widen: Pointer
     summary: Pointer
+    directions: int
 
 
 @inline
@@ -52,7 +54,7 @@ def keep_if_better(model: Likelihood, candidate: Pointer, held: int, best: Point
             copy(candidate, best, point_size(size))
 
 
-@inline
+@kernel
 def _fit_others(model: Likelihood, walk: Walk, point: Pointer, tolerance: float) -> bool:
     """Move to the profile at this shape, with the scale first raised if part of the sample is outside the support."""
     held, j = walk.held | 1 << (model.size - 1), walk.scale
@@ -92,7 +94,7 @@ def scan(model: Likelihood, walk: Walk, start: Pointer, best: Pointer, work: Poi
         copy(start, origin, size)
         origin[last] = min(max(origin[last], -0.5), 0.5)
 
-    for sign in range(-1, 2, 2):
+    for sign in range(-1 if walk.directions & DOWNWARD else 1, 2 if walk.directions & UPWARD else 0, 2):
         copy(origin, point, point_size(size))
         before, tolerance = 0.0, _COARSE
         for stop in range(100):

@@ -12,7 +12,7 @@ from .newton import DISTINCT, HOPELESS, JOINABLE, JOINED, KNOWN, STARTED, STEP_L
 from .optima import remember, tie
 from .pointers import as_integers, copy, is_set, shift
 from .status import BOUNDARY, CONVERGED, FLAT, NOT_FINITE, STALLED, UNBOUNDED
-from .task import AGREEING, AVERAGED, BY_EVIDENCE, RETRIES, SIMPLEX, STARTS, Task, wants
+from .task import AGREEING, BY_EVIDENCE, RETRIES, SIMPLEX, STARTS, Task, wants
 
 MAX_COLUMNS = 64
 ROUGH = 8  # Added to the status of an optimum that Newton steps must not polish.
@@ -21,11 +21,12 @@ ROUGH = 8  # Added to the status of an optimum that Newton steps must not polish
 NOTHING, _FAILED, _RUNAWAY, _EDGE, REGULAR = range(5)
 
 # The state of a stage. It has the status and the kind of the best end point. It counts the starts that were tried,
-# those of them that were drawn at random, those that reached a regular optimum, and the random numbers used. The flags
-# say that a walk along the shape has left nothing in doubt, that the sketch has been made, and that it has offered a
-# start which the whole sample rejects. The last two outlast the stage.
-VERDICT, KIND, TRIED, DRAWN, REACHED, RANDOM, WALKED, HAS_SKETCH, MISLED = range(9)
-_STATE_SIZE = 9
+# those of them that were drawn at random, those that reached a regular optimum, and the random numbers used. It has the
+# set of the other sources of starts that are used up. The flags say that a walk along the shape has left nothing in
+# doubt, that the sketch has been made, and that it has offered a start which the whole sample rejects. The last two
+# outlast the stage.
+VERDICT, KIND, TRIED, DRAWN, REACHED, RANDOM, USED, WALKED, HAS_SKETCH, MISLED = range(10)
+_STATE_SIZE = 10
 
 LONG_SAMPLE = 100  # In a shorter one, chance alone often makes a rival maximum.
 _AGREEING_IF_SHORT = 8  # What the rule of Boender and Rinnooy Kan asks for one optimum.
@@ -167,7 +168,7 @@ def is_unanimous(model: Likelihood, stage: Stage) -> bool:
 
 
 @kernel
-def is_enough(model: Likelihood, task: Task, stage: Stage) -> bool:
+def is_enough(model: Likelihood, task: Task, stage: Stage, is_guess_due: bool) -> bool:
     """The stopping rule, which reads nothing but this sample's own descents.
 
     With w distinct optima from N descents, Boender and Rinnooy Kan (1987) expect w (N - 1) / (N - w - 2) in all. The
@@ -178,9 +179,9 @@ def is_enough(model: Likelihood, task: Task, stage: Stage) -> bool:
     if is_set(model.stop):
         return True
     if state[KIND] != REGULAR:
-        return state[TRIED] >= max(settings[STARTS], settings[RETRIES])
+        return state[TRIED] >= max(settings[STARTS] - is_guess_due, settings[RETRIES])
     if settings[STARTS] != BY_EVIDENCE:
-        return state[TRIED] >= settings[STARTS]
+        return state[TRIED] + is_guess_due >= settings[STARTS]
     optima, agreeing = model.tally[DISTINCT], settings[AGREEING]
     if not is_unanimous(model, stage):
         needed = max(2 * optima**2 + 3 * optima + 3, agreeing, _AGREEING_IN_DOUBT)
@@ -192,11 +193,7 @@ def is_enough(model: Likelihood, task: Task, stage: Stage) -> bool:
 
 
 @inline
-def conclude(model: Likelihood, task: Task, stage: Stage, held: int) -> int:
-    """Finish the lowest stalled descent without derivatives, if it could win. Returns the status of the best."""
-    size, best, state = model.size, stage.best, stage.state
-    if stage.stalled[size] < (best[size] - tie(model, best[size]) if state[KIND] == REGULAR else np.inf):
-        copy(stage.stalled, stage.point, size)
-        status = rough.settle(model, stage.point, held, wants(task, AVERAGED), stage.work)
-        weigh(model, stage, status + ROUGH, False)
-    return STALLED if state[KIND] == NOTHING and stage.nested[size] < np.inf else state[VERDICT]
+def could_stalled_win(model: Likelihood, stage: Stage) -> bool:
+    """Whether the lowest stalled descent is worth finishing without derivatives."""
+    best = stage.best[model.size]
+    return stage.stalled[model.size] < (best - tie(model, best) if stage.state[KIND] == REGULAR else np.inf)
