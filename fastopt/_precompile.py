@@ -8,7 +8,8 @@ import numpy as np
 
 from . import likelihood, optimize
 from ._checks import check_choice, check_flag
-from ._compile.cache import cache_folder, load_pointer, share_cache
+from ._compile.cache import cache_folder, load, load_pointer, share_cache
+from ._kernels.checksums import add_checksums
 from ._kernels.differences import forget_spacing
 from ._report import quietly
 from ._run.blocks import Bar, check_progress
@@ -48,6 +49,7 @@ def _likelihood(rng: np.random.Generator) -> None:
             found.return_level(100)
     found.interval(lambda params: params["scale"] ** 2)
     load_pointer(forget_spacing)  # For whole-sample models.
+    load(add_checksums)  # For batches that are too large to copy.
     likelihood.fit("gumbel", rng.gumbel(size=70_000))
     likelihood.fit("gev", data, covariates={"loc": np.arange(80)}).bootstrap(2, progress=False)
 

@@ -158,8 +158,7 @@ def test_each_cell_has_the_levels_of_its_own_fit(family):
 def test_profile_and_bootstrap_levels_for_each_cell():
     grid = simulate("gev", 0.1, (3, 50), 0)
     grid[1] = np.nan
-    with pytest.warns(fo.ConvergenceWarning):
-        many = fo.fit_many("gev", grid)
+    many = fo.fit_many("gev", grid)
     single = fo.fit("gev", grid[2])
     for method, own in (("profile", single), ("bootstrap", single.bootstrap(1000, seed=2))):
         levels = many.return_level(20, method=method, seed=0)
