@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._compile.cache import cache_folder
-from ._kernels.status import Status
+from ._kernels.core.status import Status
 from ._precompile import precompile
 from ._report import CompilationWarning, ConvergenceWarning
 from ._run.resume import Unfinished

@@ -9,7 +9,7 @@ import numpy as np
 from . import likelihood, optimize
 from ._checks import check_choice, check_flag
 from ._compile.cache import cache_folder, load, load_pointer, share_cache
-from ._kernels.checksums import add_checksums
+from ._kernels.core.checksums import add_checksums
 from ._kernels.differences import forget_spacing
 from ._report import quietly
 from ._run.blocks import Bar, check_progress

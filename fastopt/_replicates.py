@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._checks import check_number
-from ._kernels.status import Status
+from ._kernels.core.status import Status
 from ._report import Tabular, count_statuses, describe_counts, frozen, succeeded, warn_of_failures
 
 Floats = NDArray[np.float64]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._kernels.status import Status
+from ._kernels.core.status import Status
 
 
 class ConvergenceWarning(UserWarning):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fastopt as fo
-from fastopt._kernels.philox import philox
+from fastopt._kernels.core.philox import philox
 
 from .support import simulate
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastopt._compile.graph import Graph, ancestors
-from fastopt._compile.likelihood import CompiledLikelihood, Term, compile_transform
-from fastopt._compile.stable import expm1_ratio, log1p_ratio
-from fastopt._kernels.lanes import register_width
-from fastopt._kernels.pointers import padded
+from fastopt._compile.codegen.likelihood import CompiledLikelihood, Term, compile_transform
+from fastopt._compile.special.stable import expm1_ratio, log1p_ratio
+from fastopt._compile.trace.graph import Graph, ancestors
+from fastopt._kernels.core.pointers import padded
+from fastopt._kernels.simd.lanes import register_width
 from fastopt.likelihood._families import GEV, GPD
 
 from .support import run_python

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import special as sp
 
-from fastopt._compile import special, stable
-from fastopt._compile.likelihood import compile_function
+from fastopt._compile.codegen.likelihood import compile_function
+from fastopt._compile.special import special, stable
 
 from .test_compiler import assert_matches, likelihood_of
 

@@ -28,9 +28,9 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from .._kernels.jit import OPTIONS
-from .._kernels.lanes import cpu_features
-from .._kernels.pointers import HANDLE_SIZE, IDENTITY, SIGNATURE, bind, call_once, resolve
+from .._kernels.core.jit import OPTIONS
+from .._kernels.core.pointers import HANDLE_SIZE, IDENTITY, SIGNATURE, bind, call_once, resolve
+from .._kernels.simd.lanes import cpu_features
 
 _identities = itertools.count(1)
 _lock = threading.RLock()
@@ -167,6 +167,6 @@ def _build_digest() -> str:
     tools = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     digest = hashlib.sha256(repr((settings, processor, tools)).encode())
     package = Path(__file__).parent.parent
-    for source in sorted([*package.glob("_kernels/**/*.py"), *package.glob("_compile/*.py")]):
+    for source in sorted([*package.glob("_kernels/**/*.py"), *package.glob("_compile/**/*.py")]):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:20]

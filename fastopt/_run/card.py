@@ -9,11 +9,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compile.adapter import doubles_needed
+from .._compile.bind.adapter import doubles_needed
+from .._compile.bind.objective import Binding, CompiledObjective
 from .._compile.cache import CompiledFunction, load
-from .._compile.device import device_kernel, holder
-from .._compile.objective import Binding, CompiledObjective
-from .._kernels.pointers import BOUND_SIZE, HANDLE_SIZE
+from .._compile.codegen.device import device_kernel, holder
+from .._kernels.core.pointers import BOUND_SIZE, HANDLE_SIZE
 from .blocks import NEVER
 
 STREAMS = 8  # Host threads, so that one block's results are unpacked while the card runs others.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import task
+from .._kernels.likelihood import task
 from .._report import frozen
 from .._run.cluster import Block, write_into
 from .._run.place import Place

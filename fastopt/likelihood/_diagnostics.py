@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._compile.likelihood import compile_transform
-from .._kernels.pointers import padded
+from .._compile.codegen.likelihood import compile_transform
+from .._kernels.core.pointers import padded
 from ._counts import weights_of
 from ._distribution import Truncated, Untruncated, distribution_of, truncation_limits
 from ._fit import search

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.cache import CompiledFunction
-from .._compile.graph import where
-from .._compile.likelihood import compile_transform
-from .._kernels.pointers import padded
+from .._compile.codegen.likelihood import compile_transform
+from .._compile.trace.graph import where
+from .._kernels.core.pointers import padded
 from ._family import Family
 from ._problem import Problem
 from ._sample import Floats, column_of

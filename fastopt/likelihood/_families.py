@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._compile import special
-from .._compile.graph import where
-from .._compile.special import HALF_LOG_TWO_PI
-from .._compile.stable import averaged_kink, expm1_ratio, log1mexp, log1p_ratio, log_minus_tangent
-from .._kernels import extreme_starts, median
-from .._kernels.newton import FAR
-from .._kernels.samples import ABOUT_MIDDLE, FROM_LEAST, FROM_ZERO
+from .._compile.special import special
+from .._compile.special.special import HALF_LOG_TWO_PI
+from .._compile.special.stable import averaged_kink, expm1_ratio, log1mexp, log1p_ratio, log_minus_tangent
+from .._compile.trace.graph import where
+from .._kernels.likelihood import extreme_starts, median
+from .._kernels.likelihood.newton import FAR
+from .._kernels.likelihood.samples import ABOUT_MIDDLE, FROM_LEAST, FROM_ZERO
 from ._family import LOCATION, LOG_SCALE, SCALE, SHAPE, Family, Parameter, Support, Unimodal
 
 _LOC, _SCALE = Parameter("loc", LOCATION), Parameter("scale", SCALE, 0.0)

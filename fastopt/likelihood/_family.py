@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.samples import AS_GIVEN
+from .._kernels.likelihood.samples import AS_GIVEN
 
 # How a parameter follows the data's origin and unit.
 LOCATION, SCALE, LOG_SCALE, SHAPE = "location", "scale", "log scale", "shape"

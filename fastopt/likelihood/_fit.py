@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import check_number
-from .._kernels.status import BAD_DATA, CONVERGED, FLAT
+from .._kernels.core.status import BAD_DATA, CONVERGED, FLAT
 from .._report import warn
 from .._run.blocks import resolve_workers
 from ._family import Family

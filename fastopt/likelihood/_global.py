@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._compile.wrappers import counted_pass
-from .._kernels import task
-from .._kernels.status import BAD_DATA
+from .._compile.bind.wrappers import counted_pass
+from .._kernels.core.status import BAD_DATA
+from .._kernels.likelihood import task
 from .._report import quietly
 from ..optimize.explore import anneal, ant_colony, find_optima, genetic
 from ._problem import Problem

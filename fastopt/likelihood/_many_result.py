@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._inputs.labels import labels_of
-from .._kernels.status import Status
+from .._kernels.core.status import Status
 from .._report import Tabular, count_statuses, describe_counts, succeeded, warn_of_failures
 from ._cells import cell_levels
 from ._quantities import ReturnLevel

@@ -8,10 +8,10 @@ from typing import Any
 import cloudpickle
 from numba.extending import is_jitted
 
-from .._compile.formula import remembered, trace
-from .._compile.freeze import jit_as_it_stands
+from .._compile.bind.freeze import jit_as_it_stands
+from .._compile.trace.formula import remembered, trace
 from .._inputs.bounds import read_bounds
-from .._kernels.stage import MAX_COLUMNS
+from .._kernels.likelihood.stage import MAX_COLUMNS
 from ._family import SHAPE, Family, Function, Parameter
 
 

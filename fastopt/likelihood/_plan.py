@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._kernels import task
+from .._kernels.likelihood import task
 from ._problem import Problem
 from ._sample import Samples
 from ._search import guesses_from

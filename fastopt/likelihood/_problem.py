@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.cache import CompiledFunction, load, load_pointer, rebind
-from .._compile.likelihood import compile_transform
-from .._compile.whole_sample import set_up_differences
-from .._kernels import extreme_search, many_starts, sketch, task
-from .._kernels.maximum_likelihood import fit_block, workspace_size
-from .._kernels.pointers import HANDLE_SIZE
-from .._kernels.samples import ABOUT_MIDDLE, AS_GIVEN, FROM_LEAST
+from .._compile.codegen.likelihood import compile_transform
+from .._compile.codegen.whole_sample import set_up_differences
+from .._kernels.core.pointers import HANDLE_SIZE
+from .._kernels.likelihood import extreme_search, many_starts, sketch, task
+from .._kernels.likelihood.maximum_likelihood import fit_block, workspace_size
+from .._kernels.likelihood.samples import ABOUT_MIDDLE, AS_GIVEN, FROM_LEAST
 from ._family import LOCATION, LOG_SCALE, SCALE, Family
 from ._structure import Predictor, Structure, compile_structure, linked_bounds, natural_values
 

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .._compile.bind.server import Server, callback_memory
 from .._compile.cache import CompiledFunction, load_pointer
-from .._compile.likelihood import compile_function
-from .._compile.server import Server, callback_memory
-from .._compile.whole_sample import set_up_differences
-from .._kernels import callback, differences, penalty, task
-from .._kernels.newton import FAR
+from .._compile.codegen.likelihood import compile_function
+from .._compile.codegen.whole_sample import set_up_differences
+from .._kernels import differences
+from .._kernels.core import callback
+from .._kernels.likelihood import penalty, task
+from .._kernels.likelihood.newton import FAR
 from .._report import quietly, warn
 from ..optimize import find_root
 from ._problem import Problem

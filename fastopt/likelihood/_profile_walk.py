@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile.cache import CompiledFunction
-from .._kernels import penalty
-from .._kernels.status import CONVERGED, UNBOUNDED
+from .._kernels.core.status import CONVERGED, UNBOUNDED
+from .._kernels.likelihood import penalty
 from ._sample import Floats
 from ._solve import Solutions
 

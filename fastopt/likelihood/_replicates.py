@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks import check_count
-from .._kernels import task
+from .._kernels.likelihood import task
 from .._run.blocks import NEVER, run_tasks
 from .._run.cluster import Block, Keep, Piece
 from .._run.place import Place

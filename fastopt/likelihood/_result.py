@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_floats, check_choice, check_count
-from .._kernels import task
-from .._kernels.status import Status
+from .._kernels.core.status import Status
+from .._kernels.likelihood import task
 from .._report import Tabular, warn
 from .._run.resume import distributed
 from .._run.seeds import resolve_seed

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._checks import as_floats
 from .._inputs.labels import Rows, labels_of
-from .._kernels.samples import is_constant
+from .._kernels.likelihood.samples import is_constant
 from ._inputs import Inputs
 from ._problem import Problem
 from ._process import EXPOSURE, process_rows

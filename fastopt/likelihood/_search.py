@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import callback, task
-from .._kernels.pointers import padded
+from .._kernels.core import callback
+from .._kernels.core.pointers import padded
+from .._kernels.likelihood import task
 from .._run.blocks import NEVER, run_interruptibly
 from .._run.seeds import spread_evenly
 from ._inputs import read_start

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import task
-from .._kernels.newton import FAR
+from .._kernels.likelihood import task
+from .._kernels.likelihood.newton import FAR
 from .._report import succeeded
 from .._run.blocks import Stop, private_memory
 from ._problem import Problem

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from .._checks import as_floats, check_number
 from .._compile.cache import load
-from .._kernels import task
-from .._kernels.checksums import add_checksums
+from .._kernels.core.checksums import add_checksums
+from .._kernels.likelihood import task
 from ._grids import Grid, Reader
 from ._inputs import Inputs
 from ._problem import Problem

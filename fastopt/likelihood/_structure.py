@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._compile.graph import Graph, Node, where
-from .._compile.hoisting import sample_sum
-from .._compile.likelihood import CompiledLikelihood, Term
-from .._compile.stable import expit, log1mexp
-from .._compile.whole_sample import WholeSampleLikelihood
+from .._compile.codegen.hoisting import sample_sum
+from .._compile.codegen.likelihood import CompiledLikelihood, Term
+from .._compile.codegen.whole_sample import WholeSampleLikelihood
+from .._compile.special.stable import expit, log1mexp
+from .._compile.trace.graph import Graph, Node, where
 from ._family import Family, Parameter
 
 LINKS = "identity", "log", "logit"

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._compile.bind.server import Server, callback_memory
 from .._compile.cache import CompiledFunction, load, load_pointer
-from .._compile.server import Server, callback_memory
-from .._kernels import callback, task
-from .._kernels.maximum_likelihood import load_parts, pass_parts
+from .._kernels.core import callback
+from .._kernels.likelihood import task
+from .._kernels.likelihood.maximum_likelihood import load_parts, pass_parts
 from .._run.blocks import private_memory, resolve_workers, run_interruptibly, run_tasks
 from ._problem import Problem, general_kernel
 from ._sample import Floats

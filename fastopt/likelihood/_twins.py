@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import task
-from .._kernels.status import FLAT
+from .._kernels.core.status import FLAT
+from .._kernels.likelihood import task
 from .._run.blocks import Stop, run_interruptibly
 from ._problem import Problem, pose
 from ._record import Record

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from .._checks import check_choice, check_flag
 from .._inputs.labels import Rows, align, labels_of
-from .._kernels.status import Status
+from .._kernels.core.status import Status
 from .._report import warn
 from ._basis import Basis, Floats
 from ._convex import MAX_COLUMNS

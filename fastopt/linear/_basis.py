@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.jit import EPSILON
+from .._kernels.core.jit import EPSILON
 
 Floats = NDArray[np.float64]
 _WELL_CONDITIONED = 1e-3  # The least diagonal entry of the Cholesky factor that leaves enough digits.

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import clone
 
 from .._checks import check_count, check_flag
+from .._kernels.core.status import BAD_DATA, FLAT
 from .._kernels.linear import blocks, state
-from .._kernels.status import BAD_DATA, FLAT
 from .._replicates import Replicates
 from .._report import quietly
 from .._run.blas import single_threaded_blas

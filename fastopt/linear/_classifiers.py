@@ -10,10 +10,10 @@ from scipy import special
 
 from .._checks import check_choice, check_count, check_number
 from .._compile.cache import load
+from .._kernels.core.philox import STREAM_SIZE
+from .._kernels.core.status import CONVERGED, STALLED, UNBOUNDED, Status
 from .._kernels.linear import state
 from .._kernels.linear.perceptron import perceptron
-from .._kernels.philox import STREAM_SIZE
-from .._kernels.status import CONVERGED, STALLED, UNBOUNDED, Status
 from .._report import warn
 from .._run.blocks import run_interruptibly
 from .._run.seeds import philox_key, resolve_seed

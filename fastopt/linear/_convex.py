@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._compile.cache import load, rebind
+from .._kernels.core.pointers import padded
+from .._kernels.core.status import CONVERGED, FLAT
 from .._kernels.linear import blocks, interior, newton, state
-from .._kernels.pointers import padded
-from .._kernels.status import CONVERGED, FLAT
 from .._run.blocks import run_interruptibly
 from ._basis import Basis, Floats
 from ._losses import compile_loss

@@ -9,7 +9,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.model_selection import GridSearchCV, check_cv
 
 from .._checks import as_floats, check_choice, check_number
-from .._kernels.status import Status
+from .._kernels.core.status import Status
 from .._report import warn_of_failures
 from ._base import Regressor
 from ._cross_validation import lasso_cv

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_number
 from .._compile.cache import load
+from .._kernels.core.status import CONVERGED, STALLED
 from .._kernels.lasso.knots import END_OF_KNOT, LOG_IS_FULL, follow_knots, knot_gaps
-from .._kernels.status import CONVERGED, STALLED
 from .._report import warn_of_failures
 from .._run.blocks import Stop, run_interruptibly
 from ._folds import count_units

@@ -3,9 +3,9 @@
 import functools
 
 from .._compile.cache import CompiledFunction
-from .._compile.emit import Program, compile_program
-from .._compile.graph import Graph, where
-from .._compile.hoisting import Layout, sample_sum
+from .._compile.codegen.emit import Program, compile_program
+from .._compile.codegen.hoisting import Layout, sample_sum
+from .._compile.trace.graph import Graph, where
 from .._kernels.linear import state
 
 

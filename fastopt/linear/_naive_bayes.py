@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from .._checks import as_floats, check_choice, check_number
-from .._kernels.status import Status
+from .._kernels.core.status import Status
 from ._base import Classifier
 from ._basis import Floats
 from ._matrix import MAX_COLUMNS

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._kernels.status import Status
+from .._kernels.core.status import Status
 from .._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
 from ._inputs import Data, read_problem
 from ._matrix import read_matrix

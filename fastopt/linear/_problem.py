@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from .._checks import as_floats, check_count, check_number
 from .._compile.cache import load
+from .._kernels.core.status import UNBOUNDED
 from .._kernels.lasso import state
 from .._kernels.lasso.columns import DEVIATION, MEAN, NORM
 from .._kernels.lasso.path import solve_path
-from .._kernels.status import UNBOUNDED
 from .._run.blocks import Stop, run_interruptibly
 from ._design import dense_design, sparse_design, tall_design
 from ._inputs import Data, Options, refuse_column

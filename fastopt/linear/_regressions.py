@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 
 from .._checks import check_choice, check_count, check_flag, check_number
+from .._kernels.core.status import CONVERGED
 from .._kernels.linear import state
-from .._kernels.status import CONVERGED
 from ._base import Regressor, standard_errors
 from ._basis import Basis, Floats
 from ._convex import Convex, Solution

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.cache import load
+from .._kernels.core.status import CONVERGED, FLAT
 from .._kernels.linear import blocks, state
-from .._kernels.status import CONVERGED, FLAT
 from .._run.seeds import spread_evenly
 from ._basis import Basis, Floats
 from ._convex import Convex, Solution

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats, has_masks, refuse_categories
-from .._compile.objective import as_arguments
+from .._compile.bind.objective import as_arguments
 from .._inputs.labels import align_together, is_labelled
 
 MAX_TASKS = 10**9

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_floats, check_count, check_finite
-from .._compile.forms import NUMBER, VECTOR, Form
-from .._compile.objective import Floats, as_arguments
-from .._kernels.jit import EPSILON
+from .._compile.bind.forms import NUMBER, VECTOR, Form
+from .._compile.bind.objective import Floats, as_arguments
+from .._kernels.core.jit import EPSILON
 from .._report import frozen, short
 
 _MOST_COORDINATES = 1000

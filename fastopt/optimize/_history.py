@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compile.forms import as_value
-from .._kernels.runs import ITERATIONS
+from .._compile.bind.forms import as_value
+from .._kernels.local.runs import ITERATIONS
 from .._report import Tabular, frozen, short
 from .._run.blocks import Stop
 

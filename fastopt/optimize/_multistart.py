@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import as_floats, check_count, check_finite
 from .._inputs.bounds import check_order_of_columns, coordinate_labels, read_bounds
 from .._inputs.labels import align, is_labelled, labels_of
-from .._kernels.status import Status
+from .._kernels.core.status import Status
 from .._report import warn_of_failures
 from .._run.place import Place
 from .._run.resume import distributed

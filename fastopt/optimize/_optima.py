@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._compile.bind.objective import Floats
 from .._compile.cache import load
-from .._compile.objective import Floats
-from .._kernels.distinct import group_points
-from .._kernels.explore.blocks import SHARES
-from .._kernels.status import FLAT, Status
+from .._kernels.core.status import FLAT, Status
+from .._kernels.global_search.blocks import SHARES
+from .._kernels.local.distinct import group_points
 from .._report import frozen, short, table
 from ._results import Runs
 from ._valleys import Rows, Valleys, better_neighbours

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.status import CONVERGED, FLAT, Status
+from .._kernels.core.status import CONVERGED, FLAT, Status
 from .._report import count_statuses, describe_counts, frozen, short, succeeded, warn, warn_of_failures
 
 _STATUSES = tuple(Status)

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats, check_finite
+from .._compile.bind.forms import COMPLEX, NUMBER, Form
+from .._compile.bind.objective import Binding, Floats, Objective, prepare_objective
 from .._compile.cache import load
-from .._compile.forms import COMPLEX, NUMBER, Form
-from .._compile.objective import Binding, Floats, Objective, prepare_objective
+from .._kernels.core.status import BAD_DATA, Status
 from .._kernels.roots import blocks, broyden, real
-from .._kernels.status import BAD_DATA, Status
 from .._run.blocks import BRIEF, NEVER, Stop, private_memory, resolve_workers, run_tasks
 from ._batches import Batch, trial
 from ._results import OneOrMany

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_floats, check_choice, check_count, check_number
-from .._compile.formula import remembered
-from .._compile.objective import Floats, as_arguments
+from .._compile.bind.objective import Floats, as_arguments
+from .._compile.trace.formula import remembered
 from .._inputs.bounds import read_ends
 from .._inputs.labels import is_labelled
-from .._kernels.objective import irregular
+from .._kernels.core.objective import irregular
 from .._kernels.roots import blocks, real
 from .._run.blocks import check_progress
 from ._batches import Batch, are_numbers, as_numbers, trial

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_floats
-from .._compile.forms import NUMBER
-from .._compile.objective import Floats
+from .._compile.bind.forms import NUMBER
+from .._compile.bind.objective import Floats
 from .._inputs.bounds import read_ends
 from .._inputs.labels import align_together, is_labelled
-from .._kernels.status import BAD_DATA, NOT_FINITE, STALLED
+from .._kernels.core.status import BAD_DATA, NOT_FINITE, STALLED
 from .._run.blocks import check_progress, resolve_workers
 from ._batches import Batch, are_numbers
 from ._results import MESSAGES, OneOrMany

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.status import Status
+from .._kernels.core.status import Status
 from .._report import warn
 from ._minimize import minimize
 

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import as_floats, check_choice, check_count, check_flag, check_number
+from .._compile.bind.forms import Form
+from .._compile.bind.objective import Binding, Floats, prepare_objective
 from .._compile.cache import load, rebind
-from .._compile.forms import Form
-from .._compile.objective import Binding, Floats, prepare_objective
-from .._compile.simplex_step import compile_step
-from .._kernels import abreast, nelder_mead, runs
-from .._kernels.smooth import search as smooth
-from .._kernels.smooth import state
-from .._kernels.status import MAX_EVALS, STALLED, UNBOUNDED, Status
+from .._compile.codegen.simplex_step import compile_step
+from .._kernels.core.status import MAX_EVALS, STALLED, UNBOUNDED, Status
+from .._kernels.local import runs
+from .._kernels.local.gradient import search as smooth
+from .._kernels.local.gradient import state
+from .._kernels.local.simplex import abreast, nelder_mead
 from .._report import frozen, succeeded
 from .._run.blocks import BRIEF, WORTH_A_BLOCK, Stop, private_memory, run_slices, run_tasks
 from .._run.cluster import Block, Piece, write_into

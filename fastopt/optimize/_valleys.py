@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._compile.bind.objective import Binding, Floats
 from .._compile.cache import load
-from .._compile.objective import Binding, Floats
-from .._kernels.explore import blocks
-from .._kernels.pointers import BOUND_SIZE
+from .._kernels.core.pointers import BOUND_SIZE
+from .._kernels.global_search import blocks
 from .._run.blocks import BRIEF, WORTH_A_BLOCK, private_memory, run_tasks
 
 Rows = NDArray[np.int64]

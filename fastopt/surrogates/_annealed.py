@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._compile.objective import Floats
+from .._compile.bind.objective import Floats
 from .._report import quietly
 from ..optimize import anneal
 from ._curve import FreeCurve, place

@@ -11,15 +11,15 @@ from scipy.spatial import ConvexHull, KDTree, QhullError
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import as_floats
+from .._compile.bind.forms import Form
+from .._compile.bind.objective import Floats, Prepared
+from .._compile.bind.wrappers import counted_pass
 from .._compile.cache import CompiledFunction
-from .._compile.emit import Program, compile_program
-from .._compile.forms import Form
-from .._compile.graph import PARAMETERS, Graph
-from .._compile.hoisting import Layout, sample_sum
-from .._compile.objective import Floats, Prepared
-from .._compile.wrappers import counted_pass
+from .._compile.codegen.emit import Program, compile_program
+from .._compile.codegen.hoisting import Layout, sample_sum
+from .._compile.trace.graph import PARAMETERS, Graph
 from .._inputs.labels import align
-from .._kernels.pointers import padded
+from .._kernels.core.pointers import padded
 from .._run.blocks import threads_for
 from ..linear._base import Regressor
 from ..linear._inputs import Data

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_count, check_number
-from .._compile.objective import Floats
+from .._compile.bind.objective import Floats
 from ..linear._inputs import Data
 from ._base import ScaledRegressor
 

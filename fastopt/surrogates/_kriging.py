@@ -8,7 +8,7 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.spatial.distance import cdist
 
 from .._checks import as_floats, check_choice, check_count, check_number
-from .._compile.objective import Floats, Prepared
+from .._compile.bind.objective import Floats, Prepared
 from .._inputs.labels import Rows
 from .._report import quietly
 from .._run.blas import single_threaded_blas

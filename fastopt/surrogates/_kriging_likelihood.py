@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 
-from .._compile.objective import Floats
+from .._compile.bind.objective import Floats
 
 
 def _gaussian(squares: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._compile.objective import Floats
+from .._compile.bind.objective import Floats
 from ..optimize import MinimizeResult, minimize, multistart
 from ._base import neighbour_distances, sorted_rows
 from ._kriging_likelihood import Likelihood

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._checks import check_count, check_number
+from .._compile.bind.objective import Floats, Prepared
 from .._compile.cache import load, load_pointer
-from .._compile.likelihood import compile_transform
-from .._compile.objective import Floats, Prepared
-from .._kernels import local_polynomial as local
+from .._compile.codegen.likelihood import compile_transform
+from .._kernels.surrogates import local_polynomial as local
 from .._run.blocks import private_memory, run_tasks, threads_for
 from ._base import Surrogate
 

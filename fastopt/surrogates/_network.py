@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import KFold
 
 from .._checks import check_count, check_number
+from .._compile.bind.objective import Floats, Prepared
 from .._compile.cache import load
-from .._compile.objective import Floats, Prepared
-from .._kernels import greedy_columns as greedy
+from .._kernels.surrogates import greedy_columns as greedy
 from .._report import warn
 from .._run.blas import single_threaded_blas
 from ._base import Surrogate, neighbour_distances, radial_sum, sorted_rows

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .._checks import check_number
+from .._compile.bind.objective import Floats
 from .._compile.cache import load
-from .._compile.objective import Floats
-from .._kernels.best_path import best_path
+from .._kernels.surrogates.best_path import best_path
 from ._curve import FreeCurve, place
 
 _LEVELS, _OFFSETS, _REFINEMENTS = 25, np.arange(-3, 4), 8

@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from ..jit import Pointer, inline, kernel, out_of_line, short_loops, summing
-from ..pointers import is_set, shift
-from ..vectors import dot
+from ..core.jit import Pointer, inline, kernel, out_of_line, short_loops, summing
+from ..core.pointers import is_set, shift
+from ..simd.vectors import dot
 from . import cholesky
 from .cholesky import BLOCK
 from .columns import add_column, add_weighted_column, column_dots

@@ -5,9 +5,9 @@ L is stored by rows, row i holding its i + 1 entries. Golub and Van Loan (2013),
 
 import math
 
-from ..jit import Pointer, inline, kernel
-from ..pointers import shift
-from ..vectors import add_multiple, dot, four_dots
+from ..core.jit import Pointer, inline, kernel
+from ..core.pointers import shift
+from ..simd.vectors import add_multiple, dot, four_dots
 
 BLOCK = 4  # Rows appended for one reading of the factor and of the active columns.
 

@@ -8,9 +8,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..jit import EPSILON, Bool, Int, IntPointer, IntVector, Matrix, Pointer, ReadVector, Vector, inline, summing
-from ..pointers import pointer, shift
-from ..vectors import add_multiple, dot, four_dots
+from ..core.jit import EPSILON, Bool, Int, IntPointer, IntVector, Matrix, Pointer, ReadVector, Vector, inline, summing
+from ..core.pointers import pointer, shift
+from ..simd.vectors import add_multiple, dot, four_dots
 
 RowIndices = Annotated[Any, types.int32[::1]]
 

@@ -2,8 +2,8 @@
 
 import math
 
-from ..jit import IntPointer, inline, kernel, out_of_line, short_loops
-from ..pointers import is_set
+from ..core.jit import IntPointer, inline, kernel, out_of_line, short_loops
+from ..core.pointers import is_set
 from .columns import add_column, add_weighted_column, column_dot
 from .state import (
     LOSS,

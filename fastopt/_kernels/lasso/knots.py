@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ..jit import Bool, Float, Int, IntVector, Matrix, Vector
-from ..pointers import is_set, pointer
-from ..vectors import add_multiple
+from ..core.jit import Bool, Float, Int, IntVector, Matrix, Vector
+from ..core.pointers import is_set, pointer
+from ..simd.vectors import add_multiple
 from . import cholesky
 from .active_set import grow_factor, shrink_factor
 from .columns import add_column, column_dot

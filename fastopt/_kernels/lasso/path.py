@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..jit import Bool, Float, Int, IntVector, Matrix, ReadVector, Statuses, Vector, inline, kernel
-from ..pointers import is_set, pointer
-from ..status import CONVERGED, MAX_EVALS, STALLED
+from ..core.jit import Bool, Float, Int, IntVector, Matrix, ReadVector, Statuses, Vector, inline, kernel
+from ..core.pointers import is_set, pointer
+from ..core.status import CONVERGED, MAX_EVALS, STALLED
 from .active_set import advance, choose_direction, measure, update_factor
 from .cholesky import is_dependent
 from .descent import duality_gap, sweep, sweep_while_quick

@@ -6,9 +6,9 @@ with every column are known. The Cauchy-Schwarz inequality bounds what its part 
 
 import math
 
-from ..jit import Pointer, kernel, out_of_line, summing
-from ..pointers import shift
-from ..vectors import add_multiple, dot
+from ..core.jit import Pointer, kernel, out_of_line, summing
+from ..core.pointers import shift
+from ..simd.vectors import add_multiple, dot
 from .state import ANCHORS, ROUNDING, WORKING, State, has_groups, is_active, look_ahead, norm, update_pull
 
 FREE_ONLY = 1e290  # Stands for an infinite penalty, which leaves only the unpenalised columns.

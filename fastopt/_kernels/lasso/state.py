@@ -6,10 +6,10 @@ from typing import Annotated, Any, NamedTuple
 from numba import types
 from numba.extending import intrinsic
 
-from .. import elementary
-from ..jit import IntPointer, IntVector, Matrix, Pointer, Vector, inline, kernel, summing
-from ..lanes import DOUBLE, Lanes, counted_loop, register_width
-from ..pointers import as_integers, pointer, shift
+from ..core.jit import IntPointer, IntVector, Matrix, Pointer, Vector, inline, kernel, summing
+from ..core.pointers import as_integers, pointer, shift
+from ..simd import elementary
+from ..simd.lanes import DOUBLE, Lanes, counted_loop, register_width
 from .cholesky import BLOCK
 from .columns import Columns, RowIndices, column_dot, prefetch
 

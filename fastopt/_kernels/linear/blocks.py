@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import ldl
-from ..jit import Int, IntVector, Matrix, Pointer, ReadMatrix, ReadVector, Statuses, Vector, Word, inline
-from ..philox import fill_uniform
-from ..pointers import as_integers, is_set, padded, pointer, shift
-from ..status import BAD_DATA
-from ..vectors import assign
+from ..core.jit import Int, IntVector, Matrix, Pointer, ReadMatrix, ReadVector, Statuses, Vector, Word, inline
+from ..core.philox import fill_uniform
+from ..core.pointers import as_integers, is_set, padded, pointer, shift
+from ..core.status import BAD_DATA
+from ..linalg import ldl
+from ..simd.vectors import assign
 from .newton import losses, update_scale
 from .state import CHANGE, HUBER, LOSS, RESPONSE, SCALE, SPARE, WEIGHT, Model, curvature, row
 

@@ -6,11 +6,11 @@ residual is ``excess`` less ``shortfall``. At the optimum, excess times below an
 
 import numpy as np
 
-from .. import ldl
-from ..jit import Pointer, inline, kernel, out_of_line, summing
-from ..pointers import is_set, shift
-from ..status import CONVERGED, MAX_EVALS
-from ..vectors import add_multiple, dot
+from ..core.jit import Pointer, inline, kernel, out_of_line, summing
+from ..core.pointers import is_set, shift
+from ..core.status import CONVERGED, MAX_EVALS
+from ..linalg import ldl
+from ..simd.vectors import add_multiple, dot
 from .state import (
     CHANGE,
     CURVATURE,

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from .. import ldl
-from ..jit import EPSILON, Pointer, kernel, out_of_line, summing
-from ..median import median
-from ..pointers import call, is_set, shift
-from ..samples import extremes
-from ..status import CONVERGED, MAX_EVALS, STALLED, UNBOUNDED
-from ..vectors import add_multiple, assign, dot
+from ..core.jit import EPSILON, Pointer, kernel, out_of_line, summing
+from ..core.pointers import call, is_set, shift
+from ..core.status import CONVERGED, MAX_EVALS, STALLED, UNBOUNDED
+from ..likelihood.median import median
+from ..likelihood.samples import extremes
+from ..linalg import ldl
+from ..simd.vectors import add_multiple, assign, dot
 from .state import (
     CHANGE,
     CURVATURE,

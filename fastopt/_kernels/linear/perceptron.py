@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..jit import Bool, Float, Int, IntVector, ReadMatrix, ReadVector, Vector, Word
-from ..philox import open_stream, uniform
-from ..pointers import is_set, pointer, shift
-from ..status import CONVERGED, MAX_EVALS, STALLED
-from ..vectors import dot
+from ..core.jit import Bool, Float, Int, IntVector, ReadMatrix, ReadVector, Vector, Word
+from ..core.philox import open_stream, uniform
+from ..core.pointers import is_set, pointer, shift
+from ..core.status import CONVERGED, MAX_EVALS, STALLED
+from ..simd.vectors import dot
 
 
 def perceptron(

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..jit import IntPointer, Pointer, inline, kernel, out_of_line
-from ..pointers import BOUND_SIZE, padded, shift
-from ..vectors import add_multiple, dot, four_dots
+from ..core.jit import IntPointer, Pointer, inline, kernel, out_of_line
+from ..core.pointers import BOUND_SIZE, padded, shift
+from ..simd.vectors import add_multiple, dot, four_dots
 
 SQUARED, HUBER, LOGISTIC, SQUARED_HINGE, QUANTILE, HINGE = range(6)
 FIXED, JOINT, MAD = range(3)  # Ways to find Huber's scale.

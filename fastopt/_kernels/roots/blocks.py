@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..jit import Int, IntVector, Matrix, Pointer, ReadMatrix, ReadVector, Statuses, Vector, inline
-from ..objective import Objective
-from ..pointers import BOUND_SIZE, as_integers, call_bound, context_of, is_set, pointer, shift
-from ..status import BAD_DATA
+from ..core.jit import Int, IntVector, Matrix, Pointer, ReadMatrix, ReadVector, Statuses, Vector, inline
+from ..core.objective import Objective
+from ..core.pointers import BOUND_SIZE, as_integers, call_bound, context_of, is_set, pointer, shift
+from ..core.status import BAD_DATA
 from . import real
 from .broyden import broyden
 from .muller import muller

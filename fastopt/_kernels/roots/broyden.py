@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ..jit import EPSILON, Pointer, inline, kernel, out_of_line
-from ..objective import Objective
-from ..pointers import call_bound, copy, is_set, shift
-from ..status import CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
-from ..vectors import add_multiple, dot, weighted_dot
+from ..core.jit import EPSILON, Pointer, inline, kernel, out_of_line
+from ..core.objective import Objective
+from ..core.pointers import call_bound, copy, is_set, shift
+from ..core.status import CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
+from ..simd.vectors import add_multiple, dot, weighted_dot
 
 _SCALE, _UNIT, _WEIGHT, _TRIAL, _FOUND, _STEP, _SLOPE, _IMAGE, _VECTORS = range(9)
 _ACCEPTED = 1e-9  # A residual, as a share of what moving each coordinate by its scale would change.

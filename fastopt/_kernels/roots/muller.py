@@ -4,10 +4,10 @@ import cmath
 
 import numpy as np
 
-from ..jit import EPSILON, Pointer, kernel, out_of_line
-from ..objective import Objective
-from ..pointers import call_bound
-from ..status import CONVERGED, MAX_EVALS, NOT_FINITE, STALLED
+from ..core.jit import EPSILON, Pointer, kernel, out_of_line
+from ..core.objective import Objective
+from ..core.pointers import call_bound
+from ..core.status import CONVERGED, MAX_EVALS, NOT_FINITE, STALLED
 
 _IDLE_TURNS = 25
 

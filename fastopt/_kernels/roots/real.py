@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ..jit import EPSILON, Pointer, inline, kernel, out_of_line
-from ..pointers import shift
-from ..status import BAD_DATA, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
+from ..core.jit import EPSILON, Pointer, inline, kernel, out_of_line
+from ..core.pointers import shift
+from ..core.status import BAD_DATA, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
 
 BRENT, BISECT, NEWTON, SECANT = range(4)
 METHOD, EXPANDS, XTOL, BUDGET, SETTINGS = range(5)

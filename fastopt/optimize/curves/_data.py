@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._checks import as_floats
-from ..._compile.objective import Floats
+from ..._compile.bind.objective import Floats
 from ..._inputs.labels import (
     Rows,
     align,

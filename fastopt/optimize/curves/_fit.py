@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._checks import check_choice, check_count, check_finite, check_number
-from ..._compile.objective import Floats
-from ..._kernels.curves.fit import COST, EVALUATIONS, OBSERVED
-from ..._kernels.status import BAD_DATA
+from ..._compile.bind.objective import Floats
+from ..._kernels.core.status import BAD_DATA
+from ..._kernels.least_squares.fit import COST, EVALUATIONS, OBSERVED
 from ..._report import succeeded, warn, warn_of_failures
 from ..._run.place import Place
 from ..._run.resume import distributed

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._checks import as_floats, check_count
-from ..._compile.objective import Floats
+from ..._compile.bind.objective import Floats
 from ..._inputs.bounds import are_labelled_ends, read_bounds
 from ..._inputs.labels import align, align_like, as_mapping, is_labelled, is_pandas, labels_of
 from .._batches import trial

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._checks import as_floats
+from ..._compile.bind.objective import Floats, check_jit
+from ..._compile.bind.server import Server, callback_memory
 from ..._compile.cache import CompiledFunction, load, load_pointer
-from ..._compile.derivatives import differentiate
-from ..._compile.emit import Program, compile_program
-from ..._compile.formula import Formula, remembered, trace
-from ..._compile.graph import Graph
-from ..._compile.hoisting import Layout, sample_sum
-from ..._compile.objective import Floats, check_jit
-from ..._compile.server import Server, callback_memory
-from ..._kernels import callback
-from ..._kernels.curves import fit, state
-from ..._kernels.pointers import padded
+from ..._compile.codegen.emit import Program, compile_program
+from ..._compile.codegen.hoisting import Layout, sample_sum
+from ..._compile.trace.derivatives import differentiate
+from ..._compile.trace.formula import Formula, remembered, trace
+from ..._compile.trace.graph import Graph
+from ..._kernels.core import callback
+from ..._kernels.core.pointers import padded
+from ..._kernels.least_squares import fit, state
 from ..._report import CompilationWarning, warn
 from ..._run.blocks import Stop, private_memory, run_tasks
 from ..._run.cluster import Piece, write_into

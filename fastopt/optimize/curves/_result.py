@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._checks import as_floats, check_choice, check_number
-from ..._compile.objective import Floats
+from ..._compile.bind.objective import Floats
 from ..._inputs.labels import align, align_together, includes, is_xarray, labels_of
-from ..._kernels.curves.fit import DEGREES, EVALUATIONS, OBSERVED, RSS, VARIANCE
-from ..._kernels.status import BAD_DATA, Status
+from ..._kernels.core.status import BAD_DATA, Status
+from ..._kernels.least_squares.fit import DEGREES, EVALUATIONS, OBSERVED, RSS, VARIANCE
 from ..._report import Band, Tabular, count_statuses, describe_counts, frozen, succeeded
 from .._batches import trial
 from ._data import as_it_is, read_new_sigma

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._checks import as_floats, check_choice, check_count, check_number
-from ..._compile.forms import INTEGER_STATE, STATE, Form
-from ..._compile.objective import Floats, as_arguments, prepare_objective
-from ..._kernels.explore import state
-from ..._kernels.status import CONVERGED, MAX_EVALS, NOT_FINITE, UNBOUNDED
+from ..._compile.bind.forms import INTEGER_STATE, STATE, Form
+from ..._compile.bind.objective import Floats, as_arguments, prepare_objective
+from ..._kernels.core.status import CONVERGED, MAX_EVALS, NOT_FINITE, UNBOUNDED
+from ..._kernels.global_search import state
 from ..._report import warn
 from ..._run.resume import distributed
 from ._driver import Exploration

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._compile.bind.objective import Binding, Floats
 from ..._compile.cache import load
-from ..._compile.objective import Binding, Floats
-from ..._kernels.explore import blocks, chain, populations, state
+from ..._kernels.global_search import blocks, chain, populations, state
 from ..._run.blocks import BRIEF, Stop, private_memory, run_slices, run_tasks
 from ..._run.cluster import Piece, write_into
 from ..._run.place import ONE_THREAD, Place

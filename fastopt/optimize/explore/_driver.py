@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..._checks import as_floats, check_count, check_finite, check_flag, check_number
-from ..._compile.objective import Floats
-from ..._compile.wrappers import Recorder
+from ..._compile.bind.objective import Floats
+from ..._compile.bind.wrappers import Recorder
 from ..._inputs.bounds import check_order_of_columns, coordinate_labels, read_bounds
 from ..._inputs.labels import align, labels_of
-from ..._kernels.explore import state
-from ..._kernels.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
+from ..._kernels.core.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
+from ..._kernels.global_search import state
 from ..._report import frozen, warn
 from ..._run.blocks import resolve_workers, threads_for
 from ..._run.place import Place

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._checks import check_count
-from ..._compile.objective import Floats
-from ..._compile.wrappers import Recorder
+from ..._compile.bind.objective import Floats
+from ..._compile.bind.wrappers import Recorder
 from ..._inputs.bounds import check_order_of_columns
-from ..._kernels.explore.blocks import SHARES
-from ..._kernels.status import UNBOUNDED
+from ..._kernels.core.status import UNBOUNDED
+from ..._kernels.global_search.blocks import SHARES
 from ..._report import warn
 from ..._run.blocks import Bar, check_progress, resolve_workers, threads_for
 from ..._run.seeds import resolve_seed

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..._checks import check_choice, check_count
-from ..._kernels.explore import state
+from ..._kernels.global_search import state
 from ..._run.resume import distributed
 from ._driver import Exploration
 from ._result import GlobalResult

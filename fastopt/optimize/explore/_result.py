@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._compile.objective import Floats
-from ..._kernels.explore import state
-from ..._kernels.status import Status
+from ..._compile.bind.objective import Floats
+from ..._kernels.core.status import Status
+from ..._kernels.global_search import state
 from ..._report import frozen
 from .._results import MESSAGES, Outcome
 

@@ -1,0 +1,1 @@
+"""Give a user's function the one signature that kernels call."""

@@ -1,0 +1,1 @@
+"""Special functions and numerically stable forms, with their rules of differentiation."""

@@ -1,0 +1,1 @@
+"""What every kernel builds on: compiler settings, raw memory, statuses, random numbers and objectives."""

@@ -1,0 +1,1 @@
+"""Maximum-likelihood fits: the sample, the search and its descents."""

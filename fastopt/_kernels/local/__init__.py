@@ -1,0 +1,1 @@
+"""Local searches, one for each start."""

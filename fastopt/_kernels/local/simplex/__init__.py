@@ -1,0 +1,1 @@
+"""The Nelder-Mead method."""

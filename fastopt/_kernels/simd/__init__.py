@@ -1,0 +1,1 @@
+"""Arithmetic in a processor's vector registers."""

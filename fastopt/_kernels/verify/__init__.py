@@ -1,0 +1,1 @@
+"""Checks of the point where a solver stopped."""
