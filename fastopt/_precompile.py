@@ -13,8 +13,8 @@ from ._kernels.core.checksums import add_checksums
 from ._kernels.differences import forget_spacing
 from ._report import quietly
 from ._run.blocks import Bar, check_progress
-from .likelihood._families import FAMILIES
-from .optimize._search import MOST_ABREAST
+from .likelihood.families._families import FAMILIES
+from .optimize.local._search import MOST_ABREAST
 
 
 def precompile(*parts: str, shared: bool = False, progress: bool | None = None) -> Path:

@@ -13,7 +13,7 @@ from fastopt._compile.special.stable import expm1_ratio, log1p_ratio
 from fastopt._compile.trace.graph import Graph, ancestors
 from fastopt._kernels.core.pointers import padded
 from fastopt._kernels.simd.lanes import register_width
-from fastopt.likelihood._families import GEV, GPD
+from fastopt.likelihood.families._families import GEV, GPD
 
 from .support import run_python
 

@@ -6,7 +6,8 @@ from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastopt as fo
-from fastopt.linear import GroupLasso, Lasso, LassoCV, RidgeCV, _scikit_learn
+from fastopt.linear import GroupLasso, Lasso, LassoCV, RidgeCV
+from fastopt.linear.estimators import _scikit_learn
 
 from .support import regression_data
 

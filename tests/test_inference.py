@@ -8,8 +8,8 @@ import pytest
 from scipy import optimize, stats
 
 import fastopt as fo
-from fastopt.likelihood._designs import Simulation
-from fastopt.likelihood._sample import limits_of
+from fastopt.likelihood.data._sample import limits_of
+from fastopt.likelihood.replicates._designs import Simulation
 
 from .support import DISTRIBUTIONS, censoring_designs, draw, known_rate_level
 from .test_fit import reference_case

@@ -151,7 +151,7 @@ def test_the_shortcuts_for_many_rows_reach_the_same_optimum(monkeypatch):
         np.r_[coefficients(model.fit(X, target)), np.ravel(getattr(model, "coef_se_", 0))] for model, target in pairs
     ]
     for name in ("_by_band", "_by_passes"):
-        monkeypatch.setattr(f"fastopt.linear._tall.{name}", lambda *_: None)
+        monkeypatch.setattr(f"fastopt.linear.convex._tall.{name}", lambda *_: None)
     for (model, target), found in zip(pairs, quick, strict=True):
         np.testing.assert_allclose(
             np.r_[coefficients(model.fit(X, target)), np.ravel(getattr(model, "coef_se_", 0))], found, 1e-5, 1e-7

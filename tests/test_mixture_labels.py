@@ -5,10 +5,10 @@ import pytest
 from scipy import special
 
 import fastopt as fo
-from fastopt.likelihood._designs import Resampling
-from fastopt.likelihood._replicates import fit_from
-from fastopt.likelihood._solve import Solver
-from fastopt.likelihood._twins import Twins
+from fastopt.likelihood.replicates._designs import Resampling
+from fastopt.likelihood.replicates._replicates import fit_from
+from fastopt.likelihood.replicates._twins import Twins
+from fastopt.likelihood.search._solve import Solver
 
 
 @fo.model(w=(0, 1), m1=(None, None), s1=(0, None), m2=(None, None), s2=(0, None))

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 import fastopt as fo
-from fastopt.likelihood._product_limit import product_limit
+from fastopt.likelihood.inference._product_limit import product_limit
 
 from .support import censoring_designs, draw
 

@@ -173,7 +173,7 @@ def test_a_batch_owns_its_data():
 
 @pytest.mark.parametrize("change", [np.negative, np.flip, lambda row: row + 273.15, lambda row: np.nextafter(row, 99)])
 def test_a_batch_too_large_to_copy_notices_any_change(change, monkeypatch):
-    monkeypatch.setattr("fastopt.likelihood._source._MOST_COPIED", 100)
+    monkeypatch.setattr("fastopt.likelihood.many._source._MOST_COPIED", 100)
     data = draw("gev", (3, 50), 0)
     fits = fo.fit_many("gev", data)
     data[1] = change(data[1])

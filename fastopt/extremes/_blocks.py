@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from .._checks import check_choice, check_count, check_number
 from .._inputs.dates import Dates
 from .._inputs.labels import labels_of
-from ..likelihood._inputs import read_tail
-from ..likelihood._sample import Floats
+from ..likelihood.data._inputs import read_tail
+from ..likelihood.data._sample import Floats
 from ._series import Series, for_each_pattern
 from ._time_axis import TimeAxis
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import as_floats, check_finite
-from ..likelihood._inputs import read_tail
-from ..likelihood._sample import Floats
+from ..likelihood.data._inputs import read_tail
+from ..likelihood.data._sample import Floats
 from ._series import Series, check_not_infinite
 
 _FEWEST = 10  # Exceedances of a threshold.

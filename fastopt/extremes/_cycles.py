@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs.dates import DAY
-from ..likelihood._sample import Floats
+from ..likelihood.data._sample import Floats
 
 WEEK = 7 * DAY
 _MONTH = 31 * DAY  # On a clock whose months all have this length, a date has the same phase in every year.

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._checks import check_choice
 from .._report import warn
-from ..likelihood._inputs import read_tail
-from ..likelihood._sample import Floats
+from ..likelihood.data._inputs import read_tail
+from ..likelihood.data._sample import Floats
 from ._series import Series, check_levels
 
 _LEGENDRE = np.array([[1, 0, 0, 0], [-1, 2, 0, 0], [1, -6, 6, 0], [-1, 12, -30, 20]])

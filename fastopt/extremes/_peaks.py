@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from .._checks import as_floats, check_count, is_lazy
 from .._report import Tabular, frozen
-from ..likelihood._inputs import read_tail
-from ..likelihood._sample import Floats
+from ..likelihood.data._inputs import read_tail
+from ..likelihood.data._sample import Floats
 from ._series import Series, check_levels, check_not_infinite
 from ._time_axis import Flags, TimeAxis
 

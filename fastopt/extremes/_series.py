@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._checks import as_floats, is_lazy
 from .._inputs.dates import indexed_by_dates, read_dates
 from .._inputs.labels import align, align_like, is_pandas, is_xarray, labels_of, observation_axis
-from ..likelihood._sample import MAX_OBSERVATIONS, Floats
+from ..likelihood.data._sample import MAX_OBSERVATIONS, Floats
 from ._time_axis import Flags, TimeAxis
 
 if TYPE_CHECKING:

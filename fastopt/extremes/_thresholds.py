@@ -15,12 +15,12 @@ from .._report import Band, Tabular, frozen, quietly
 from .._run.blocks import check_progress, resolve_workers, run_each
 from .._run.seeds import resolve_seed
 from ..likelihood import fit
-from ..likelihood._families import GPD
 from ..likelihood._fit import plain_problem
-from ..likelihood._quantities import normal_quantile
-from ..likelihood._replicates import fit_from
-from ..likelihood._sample import Floats, Samples
-from ..likelihood._solve import NO_GUESS, Solver
+from ..likelihood.data._sample import Floats, Samples
+from ..likelihood.families._families import GPD
+from ..likelihood.inference._quantities import normal_quantile
+from ..likelihood.replicates._replicates import fit_from
+from ..likelihood.search._solve import NO_GUESS, Solver
 from ._candidates import evenly_spaced, in_upper_tail, read_candidates
 
 _PROBABILITIES = np.arange(1, 501) / 501

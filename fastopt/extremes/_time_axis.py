@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs.dates import DAY, Dates
-from ..likelihood._sample import Floats
+from ..likelihood.data._sample import Floats
 from ._cycles import WEEK, Spans, seasons, weekly_hours
 
 Flags = NDArray[np.bool_]

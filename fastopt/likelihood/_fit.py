@@ -11,15 +11,15 @@ from .._checks import check_number
 from .._kernels.core.status import BAD_DATA, CONVERGED, FLAT
 from .._report import warn
 from .._run.blocks import resolve_workers
-from ._family import Family
-from ._global import SEARCHES, search_globally
-from ._inputs import Options, check_threshold, read_family, read_inputs, read_tail
-from ._problem import Problem
-from ._record import Record
 from ._result import Fit
-from ._sample import Samples, assemble, explain_bad_data, read_aligned, read_one
-from ._search import guesses_from, search
-from ._solve import condition
+from .data._inputs import Options, check_threshold, read_family, read_inputs, read_tail
+from .data._record import Record
+from .data._sample import Samples, assemble, explain_bad_data, read_aligned, read_one
+from .families._family import Family
+from .search._global import SEARCHES, search_globally
+from .search._problem import Problem
+from .search._search import guesses_from, search
+from .search._solve import condition
 
 _NO_OPTIONS = Options()
 

@@ -15,11 +15,11 @@ from .._kernels.likelihood import task
 from .._report import Tabular, warn
 from .._run.resume import distributed
 from .._run.seeds import resolve_seed
-from ._bootstrap import Bootstrap, run_bootstrap
-from ._designs import Simulation
-from ._process import THRESHOLD, VALUE, PointDraws
-from ._profile import Profiler
-from ._quantities import (
+from .data._record import Record
+from .data._sample import MAX_OBSERVATIONS, Floats
+from .families._process import THRESHOLD, VALUE, PointDraws
+from .inference._profile import Profiler
+from .inference._quantities import (
     Interval,
     Quantity,
     ReturnLevel,
@@ -29,10 +29,10 @@ from ._quantities import (
     read_quantity,
     return_levels,
 )
-from ._record import Record
-from ._replicates import Run
-from ._sample import MAX_OBSERVATIONS, Floats
-from ._solve import Solutions
+from .replicates._bootstrap import Bootstrap, run_bootstrap
+from .replicates._designs import Simulation
+from .replicates._replicates import Run
+from .search._solve import Solutions
 
 _IRREGULAR_SHAPE = -0.5  # Smith (1985), Biometrika 72(1): below this the estimates are not asymptotically normal.
 _IRREGULAR = "shape is below -0.5, where standard errors and intervals from the likelihood are not valid"

@@ -3,13 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._cross_validation import LassoCrossValidation, lasso_cv
-from ._exact import lasso_constrained, lasso_knots
-from ._path import LassoPath, lasso_path
-from ._stability import Stability, stability_selection
+from .paths._cross_validation import LassoCrossValidation, lasso_cv
+from .paths._exact import lasso_constrained, lasso_knots
+from .paths._path import LassoPath, lasso_path
+from .paths._stability import Stability, stability_selection
 
 if TYPE_CHECKING:
-    from ._scikit_learn import (
+    from .estimators._scikit_learn import (
         CoefficientBootstrap,
         ElasticNet,
         Evaluation,

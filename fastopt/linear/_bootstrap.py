@@ -11,18 +11,18 @@ from sklearn.base import clone
 from .._checks import check_count, check_flag
 from .._kernels.core.status import BAD_DATA, FLAT
 from .._kernels.linear import blocks, state
-from .._replicates import Replicates
 from .._report import quietly
+from .._resampling.replicates import Replicates
 from .._run.blas import single_threaded_blas
 from .._run.blocks import Stop, check_progress, private_memory, resolve_workers, run_each, run_tasks
 from .._run.seeds import philox_key, resolve_seed
-from ._base import Classifier, Regressor
-from ._basis import Basis, Floats
-from ._classifiers import LogisticRegression
-from ._convex import Convex, kernel_for
 from ._inputs import Data
 from ._matrix import Matrix
-from ._regressions import _Regression
+from .convex._basis import Basis, Floats
+from .convex._convex import Convex, kernel_for
+from .estimators._base import Classifier, Regressor
+from .estimators._classifiers import LogisticRegression
+from .estimators._regressions import _Regression
 
 
 @dataclass(frozen=True, eq=False, repr=False)

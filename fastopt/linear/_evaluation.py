@@ -16,10 +16,10 @@ from sklearn.utils.validation import has_fit_parameter
 from .._checks import check_count
 from .._inputs.labels import Rows, is_pandas, labels_of
 from .._report import Tabular, frozen
-from ._basis import Floats
-from ._folds import Part
 from ._matrix import is_sparse, read_sparse
 from ._vectors import read_labels, read_weights
+from .convex._basis import Floats
+from .paths._folds import Part
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,17 +1,17 @@
 """Local and multi-start minimisation, roots and curve fits."""
 
-from ._classify import PointTest, classify_point
-from ._history import History
-from ._minimize import MinimizeResult, minimize
-from ._multistart import MultistartResult, multistart
-from ._optima import Optima
-from ._results import Runs
-from ._root_jobs import RootResult
-from ._roots import find_root
-from ._scalar import ScalarResult, minimize_scalar
-from ._scipy import scipy_method
 from .curves import Band, CurveBootstrap, CurveFit, curve_fit
-from .explore import GlobalResult, Trace, anneal, ant_colony, find_optima, genetic
+from .global_search import GlobalResult, Trace, anneal, ant_colony, find_optima, genetic
+from .local._classify import PointTest, classify_point
+from .local._history import History
+from .local._minimize import MinimizeResult, minimize
+from .local._multistart import MultistartResult, multistart
+from .local._optima import Optima
+from .local._results import Runs
+from .local._scalar import ScalarResult, minimize_scalar
+from .local._scipy import scipy_method
+from .roots._root_jobs import RootResult
+from .roots._roots import find_root
 
 __all__ = [
     "Band",

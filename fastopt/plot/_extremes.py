@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
-from ..likelihood._diagnostics import exceedance_probabilities, observed_distribution, residual_distribution
-from ..likelihood._process import EXPOSURE
+from ..likelihood.families._process import EXPOSURE
+from ..likelihood.inference._diagnostics import exceedance_probabilities, observed_distribution, residual_distribution
 from ._axes import axes_or_new, label
 from ._fits import density, in_data_units, pp, qq, reference_scale
 

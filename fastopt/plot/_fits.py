@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from scipy import special, stats
 
 from .._report import ConvergenceWarning
-from ..likelihood._diagnostics import (
+from ..likelihood.inference._diagnostics import (
     has_one_distribution,
     log_densities,
     loglik_with,
@@ -16,8 +16,8 @@ from ..likelihood._diagnostics import (
     residual_distribution,
     single_distribution,
 )
-from ..likelihood._product_limit import Empirical
-from ..likelihood._quantities import read_quantity
+from ..likelihood.inference._product_limit import Empirical
+from ..likelihood.inference._quantities import read_quantity
 from ._axes import axes_or_new, label
 
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from .._report import quietly
 from ..optimize import find_optima, multistart
-from ..optimize.explore._driver import read_box
+from ..optimize.global_search._driver import read_box
 from ._axes import axes_or_new, label
 
 

@@ -21,9 +21,9 @@ from .._compile.trace.graph import PARAMETERS, Graph
 from .._inputs.labels import align
 from .._kernels.core.pointers import padded
 from .._run.blocks import threads_for
-from ..linear._base import Regressor
 from ..linear._inputs import Data
-from ..optimize._valleys import Valleys
+from ..linear.estimators._base import Regressor
+from ..optimize.local._valleys import Valleys
 
 _MOST_FOR_HULL = 4
 

@@ -11,7 +11,7 @@ from ..._checks import check_choice, check_count, check_number
 from ..._compile.bind.objective import Floats
 from ..._kernels.least_squares.fit import HUBER_TUNING, MAD_TO_SD
 from ..._kernels.least_squares.state import ABSOLUTE, HUBER, SQUARED
-from ..._replicates import Replicates
+from ..._resampling.replicates import Replicates
 from ..._run.blocks import Stop, check_progress, resolve_workers, run_tasks
 from ..._run.seeds import resolve_seed
 from ._model import Model, Predictors

@@ -12,7 +12,7 @@ from ..._compile.bind.objective import Floats
 from ..._inputs.bounds import are_labelled_ends, read_bounds
 from ..._inputs.labels import align, align_like, as_mapping, is_labelled, is_pandas, labels_of
 from .._batches import trial
-from .._multistart import sobol_points
+from ..local._multistart import sobol_points
 
 MAX_PARAMETERS = 500
 _SCATTER = 10.0  # Starts along an open side reach this many times the size of p0.

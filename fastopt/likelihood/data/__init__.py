@@ -1,0 +1,1 @@
+"""From the arguments of a fit to the columns of its likelihood."""

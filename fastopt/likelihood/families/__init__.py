@@ -1,0 +1,1 @@
+"""The built-in families, and the user's own models."""

@@ -1,0 +1,1 @@
+"""Intervals, tests and diagnostics from a fit."""

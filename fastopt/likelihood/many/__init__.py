@@ -1,0 +1,1 @@
+"""Fits to many samples at once."""

@@ -1,0 +1,1 @@
+"""New samples of a fit's design, and their fits."""

@@ -1,0 +1,1 @@
+"""The problem that a fit poses, and the calls that solve it."""

@@ -1,0 +1,1 @@
+"""The drivers of the solvers for smooth and kinked convex losses."""

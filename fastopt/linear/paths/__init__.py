@@ -1,0 +1,1 @@
+"""Penalised paths, and the choice of a penalty."""

@@ -1,0 +1,1 @@
+"""Local searches, from one start or from many."""

@@ -1,0 +1,1 @@
+"""Roots of one equation, of many, and of systems."""

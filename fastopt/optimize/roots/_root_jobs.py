@@ -1,0 +1,161 @@
+"""Root searches on their way to the kernels, and how they ended."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._checks import as_floats, check_finite
+from ..._compile.bind.forms import COMPLEX, NUMBER, Form
+from ..._compile.bind.objective import Binding, Floats, Objective, prepare_objective
+from ..._compile.cache import load
+from ..._kernels.core.status import BAD_DATA, Status
+from ..._kernels.roots import blocks, broyden, real
+from ..._run.blocks import BRIEF, NEVER, Stop, private_memory, resolve_workers, run_tasks
+from .._batches import Batch, trial
+from ..local._results import OneOrMany
+
+MAX_UNKNOWNS = 2000
+BUDGET = 1000  # Evaluations for each unknown.
+_IN_LOCKSTEP = 4096  # Searches whose state stays in the cache while NumPy evaluates them together.
+_NAN, _INFINITY, _OF_NUMBER = np.full(1, np.nan), np.full(1, np.inf), Form("fun", 1, NUMBER)
+_OPEN_BRACKET = -_INFINITY, _INFINITY
+_USUAL = np.zeros(blocks.OPTIONS_SIZE)
+_USUAL[blocks.SETTINGS + real.BUDGET] = BUDGET
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RootResult(OneOrMany):
+    """``x``, ``fun``, ``status``, ``success`` and ``nfev``: arrays for a batch. ``fun`` is the value at ``x``."""
+
+    _TASKS = "root searches"
+    _MESSAGES = {  # noqa: RUF012
+        Status.CONVERGED: "a root, checked",
+        Status.FLAT: "a root, but not an isolated one",
+        Status.STALLED: "no root could be confirmed: the point may be a pole, a jump, a plateau or a minimum of |fun|",
+        Status.MAX_EVALS: "max_evals was reached before a root was confirmed",
+        Status.NOT_FINITE: "fun is not a number at the start, or at a point of the bracket",
+    }
+
+
+def one_root(fun: Any, low: float, high: float, args: tuple[Any, ...], jit: bool | None) -> RootResult | None:
+    """The commonest call, spared the work of a batch. None if it needs a message, or a thread that hears Ctrl-C."""
+    ends, options, (x, value, status, calls) = np.array((low, high), float), _USUAL.copy(), _results(1, ())
+    last = ends[1:]
+    function = prepare_objective(fun, args, last[None], jit, batch=False, form=_OF_NUMBER)
+    if function.seconds * BUDGET > BRIEF:
+        return None
+    with Binding(load(blocks.real_block), options, function) as kernel:
+        kernel(options, ends[:1], last, _NAN, _NAN, x, value, status, calls, np.zeros(real.GROUP_SIZE), NEVER, 0, 1)
+    return None if status[0] == BAD_DATA else RootResult.of((), x, value, status, calls, "brent", [function])
+
+
+class RootJob:
+    """The user's functions and options, on their way to one of the kernels."""
+
+    def __init__(self, fun: Any, fprime: Any, jit: bool | None, workers: int | None, progress: bool | None) -> None:
+        self.given = {"fun": fun} if fprime is None else {"fun": fun, "fprime": fprime}
+        self.jit, self.workers, self.progress = jit, workers, progress
+        self.options = np.zeros(blocks.OPTIONS_SIZE)
+        self.options[blocks.HAS_DERIVATIVE] = fprime is not None
+
+    def solve_real(self, batch: Batch, given: dict[str, NDArray[Any]], method: str) -> RootResult:
+        columns = {name: batch.flat(array) if array.ndim else array.reshape(1) for name, array in given.items()}
+        low, high = (columns["bracket[0]"], columns["bracket[1]"]) if "bracket[0]" in given else _OPEN_BRACKET
+        x0, x1 = columns.get("x0", _NAN), columns.get("x1", _NAN)
+        if "bracket[0]" in given and batch.shape and np.isinf(low).any():
+            low = np.where(np.isinf(low), np.nan, low)  # The kernel would take it for no bracket.
+        first = x0 if "x0" in given else high
+        points = np.broadcast_to(first, batch.count)[:, None] if batch.shape else first[:, None]
+        functions = self._prepare(batch.args, points, bool(batch.shape), [{}, {}], 1, NUMBER, batch.batched)
+        results = _results(batch.count, ())
+        if batch.count > 8 and not all(function.compiled for function in functions) and self._vectorises(batch, points):
+            self._run_in_lockstep(batch, (self.options, low, high, x0, x1, *results))
+        else:
+            self._run(blocks.real_block, functions, (low, high, x0, x1, *results), real.GROUP_SIZE, batch.count)
+        if not batch.shape and results[2][0] == BAD_DATA:
+            ends = " and ".join(
+                f"fun({end[0]}) = {trial(self.given['fun'], end[0], *batch.args)}" for end in (low, high)
+            )
+            raise ValueError(f"the bracket has no sign change: {ends}")
+        return RootResult.of(batch.shape, *results, method, functions)
+
+    def solve_complex(self, batch: Batch, given: dict[str, NDArray[Any]]) -> RootResult:
+        starts = [batch.flat(array).astype(complex) for array in given.values()]
+        x, second = starts[0], starts[-1]
+        if len(starts) == 1:
+            second = x + 0.01 * np.where(x == 0.0, 1.0, np.abs(x))
+        _, _, status, calls = _results(batch.count, ())
+        values = np.full(batch.count, np.nan, complex)
+        x_pairs, *pairs = (array.view(float).reshape(-1, 2) for array in (x, second, values))
+        functions = self._prepare(batch.args, x_pairs, bool(batch.shape), [{}], 2, COMPLEX, batch.batched)
+        self._run(blocks.complex_block, functions, (pairs[0], x_pairs, pairs[1], status, calls), 3, batch.count)
+        if not (x.imag.any() or values.imag.any() or any(array.dtype.kind == "c" for array in given.values())):
+            x, values = x.real, values.real
+        return RootResult.of(batch.shape, x, values, status, calls, "muller", functions)
+
+    def solve_systems(self, x0: Floats, args: Any) -> RootResult:
+        shape, size = x0.shape[:-1], x0.shape[-1]
+        if not x0.size or size > MAX_UNKNOWNS:
+            advice = "For a batch of problems in one unknown, pass the arrays that fun reads through args"
+            raise ValueError(f"a system takes from 1 to {MAX_UNKNOWNS:,} unknowns, not {size:,}. {advice}")
+        if not shape:
+            check_finite("x0", x0)
+        x, values, *_ = results = _results(math.prod(shape), (size,))
+        x[:], values[:] = x0.reshape(-1, size), np.nan
+        functions = self._prepare(args, x, bool(shape), [{"shape": (size,)}, {"shape": (size, size)}], size)
+        self._run(blocks.system_block, functions, results, 1 + size + broyden.workspace_size(size), len(x))
+        return RootResult.of(shape, *results, "broyden", functions)
+
+    def _prepare(
+        self, args: Any, points: Floats, batch: bool, shapes: list[Any], size: int, kind: int = 0, batched: bool = False
+    ) -> list[Objective]:
+        return [
+            prepare_objective(
+                fun, args, points, self.jit, batch=batch, form=Form(name, size, kind, batched=batched, **own)
+            )
+            for (name, fun), own in zip(self.given.items(), shapes, strict=False)
+        ]
+
+    def _run(self, entry: Any, functions: list[Objective], arrays: tuple[Any, ...], needed: int, count: int) -> None:
+        kernel = load(entry)
+
+        def worker(stop: Stop) -> Binding:
+            options, work = self.options.copy(), (np.zeros if count == 1 else private_memory)(needed)
+            return Binding(functools.partial(kernel, options, *arrays, work, stop), options, *functions)
+
+        seconds = sum(function.seconds for function in functions) * self.options[blocks.SETTINGS + real.BUDGET]
+        parallel = count > 1 and (self.workers or all(function.suits_threads for function in functions))
+        threads = resolve_workers(self.workers) if parallel and (self.workers or count * seconds > 0.1) else 1
+        run_tasks(worker, count, workers=threads, progress=self.progress, unit="roots", interruptible=seconds < BRIEF)
+
+    def _vectorises(self, batch: Batch, points: Floats) -> bool:
+        """Whether each function takes arrays, and gives what it gives for their entries."""
+        tasks, form = np.linspace(0, batch.count - 1, 7).astype(int), Form("", 1, NUMBER, batched=batch.batched)
+        for fun in self.given.values():
+            together = trial(fun, points[tasks, 0], *form.arguments(batch.args, tasks))
+            if together is None or together.shape != tasks.shape:
+                return False
+            with np.errstate(all="ignore"):
+                apart = [form.evaluate(fun, batch.args, points[task], task)[0] for task in tasks]
+            if not np.allclose(together, apart, rtol=1e-9, atol=0.0, equal_nan=True):
+                return False
+        return True
+
+    def _run_in_lockstep(self, batch: Batch, arrays: tuple[Any, ...]) -> None:
+        kernel, form = load(blocks.real_turn), Form("", 1, NUMBER, batched=batch.batched)
+        groups = np.zeros((_IN_LOCKSTEP // real.LANES, real.GROUP_SIZE))
+        tasks, points = np.empty(_IN_LOCKSTEP, np.int64), np.empty(_IN_LOCKSTEP)
+        for first in range(0, batch.count, _IN_LOCKSTEP):
+            last, found = min(first + _IN_LOCKSTEP, batch.count), [np.zeros(0)]
+            while count := kernel(*arrays, groups, tasks, points, first, last, found[0], found[-1]):
+                args = form.arguments(batch.args, tasks[:count])
+                results = ((name, fun(points[:count].copy(), *args)) for name, fun in self.given.items())
+                found = [np.ascontiguousarray(as_floats(name, result)).reshape(count) for name, result in results]
+
+
+def _results(count: int, point: tuple[int, ...]) -> tuple[Floats, Floats, NDArray[np.int8], NDArray[np.int64]]:
+    return np.empty((count, *point)), np.empty((count, *point)), np.zeros(count, np.int8), np.zeros(count, np.int64)
