@@ -67,5 +67,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """The estimators load on first use, since importing scikit-learn takes a second."""
     if name in __all__:
-        return getattr(importlib.import_module("._scikit_learn", __name__), name)
+        return getattr(importlib.import_module(".estimators._scikit_learn", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="tests POSIX permissi
 JOB = """
     import os; os.umask(0)
     import numpy as np
-    from fastopt._compile.likelihood import compile_function
+    from fastopt._compile.codegen.likelihood import compile_function
     factor = float(os.environ.get("FACTOR", 2))
     function = compile_function(lambda a: factor * (a + 1), 1, 0)
     print(function(np.ones(1), 1, np.zeros(1), np.zeros(2)), "hit" if function.dispatcher.stats.cache_hits else "miss")
@@ -101,7 +101,7 @@ def test_precompiling_reaches_every_entry_point():
         cache._compile = lambda function, signature: loaded.add(function.__code__) or compile_one(function, signature)
         sys.argv[1:] = ["precompile"]
         runpy.run_module("fastopt", run_name="__main__")
-        from fastopt._kernels.jit import INLINED
+        from fastopt._kernels.core.jit import INLINED
         for module in [module for name, module in sys.modules.items() if name.startswith("fastopt._kernels")]:
             for name, found in inspect.getmembers(module, inspect.isfunction):
                 hints = found.__annotations__.values()

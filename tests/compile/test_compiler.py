@@ -88,7 +88,7 @@ def test_elementary_functions_are_within_two_ulp(name):
 
 
 def test_elementary_functions_need_neither_avx_nor_fma(tmp_path):
-    code = "from tests.test_compiler import *; print(max(map(worst_error_in_ulp, ELEMENTARY)))"
+    code = "from tests.compile.test_compiler import *; print(max(map(worst_error_in_ulp, ELEMENTARY)))"
     assert float(run_python(code, NUMBA_CPU_NAME="generic", FASTOPT_CACHE_DIR=tmp_path)) <= 2
 
 
@@ -181,7 +181,7 @@ def test_an_observation_outside_the_support_makes_the_value_infeasible():
 
 def test_the_inner_loop_is_vector_code_without_calls(tmp_path):
     code = """
-        from tests.test_compiler import GEV_LIKELIHOOD
+        from tests.compile.test_compiler import GEV_LIKELIHOOD
         print(*GEV_LIKELIHOOD.derivatives.dispatcher.inspect_llvm().values())
     """
     llvm = run_python(code, FASTOPT_CACHE_DIR=tmp_path)

@@ -87,7 +87,7 @@ def trace(function: Callable[..., Any], name: str, n_columns: int, n_parameters:
     return Formula(tuple((node.op, node.detail, tuple(place[arg.index] for arg in node.args)) for node in nodes))
 
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[2]
 
 
 def _is_library(filename: str) -> bool:
