@@ -1,4 +1,4 @@
-"""Jobs on which a GPU must agree with the CPU. The tests share them with the check on a real card."""
+"""Jobs on which a GPU must agree with the CPU. The tests share them with the check on a real GPU."""
 
 import numpy as np
 

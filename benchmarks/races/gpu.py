@@ -1,4 +1,4 @@
-"""On a real card: agreement with the CPU, then the race. The peer needs JAX's CUDA build. Times exclude compilation."""
+"""On a real GPU: agreement with the CPU, then the race. The peer needs JAX's CUDA build. Times exclude compilation."""
 
 import importlib.util
 import os
@@ -13,11 +13,11 @@ from ..agreement import CASES, disagreement
 from ..suite.problems import gev_grid, gev_sample, himmelblau, rosenbrock
 from .timing import fastest, header, row, verdict
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX would take most of the card's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX would take most of the GPU's memory.
 
 
 def optimistix_seconds():
-    """For each fit, with the samples already on the card."""
+    """For each fit, with the samples already on the GPU."""
     import jax
 
     from .grids import maximum

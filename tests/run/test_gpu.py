@@ -1,4 +1,4 @@
-"""The GPU path: in Numba's simulator, with the GPU's own code run on this processor, and on a card if there is one."""
+"""The GPU path: in Numba's simulator, with the GPU's own code run on this processor, and on a GPU if there is one."""
 
 import re
 
@@ -18,43 +18,43 @@ BOX = [(-3, 3)] * 2
 
 
 @pytest.fixture
-def card(monkeypatch):
-    from .. import host_card
+def gpu(monkeypatch):
+    from .. import host_gpu
 
-    host_card.install(monkeypatch)
-    return host_card
+    host_gpu.install(monkeypatch)
+    return host_gpu
 
 
 def test_in_the_simulator():
     code = """
         import numpy as np, warnings, fastopt as fo
         from benchmarks.agreement import CASES, disagreement
-        from fastopt._run import card
+        from fastopt._run import gpu
         warnings.simplefilter("ignore", fo.ConvergenceWarning)
-        card._MOST_TASKS = 100
+        gpu._MOST_TASKS = 100
         print({disagreement(name, 300) for name in CASES} == {(0, 0.0)})
     """
     assert run_python(code, NUMBA_ENABLE_CUDASIM=1) == "True"
 
 
 @pytest.mark.parametrize("case", list(CASES)[:6])  # The rest would take a minute more to compile.
-def test_the_code_for_a_card_agrees_with_the_cpu(case, card, monkeypatch):
-    monkeypatch.setattr("fastopt._run.card._MOST_TASKS", 300)
+def test_the_code_for_a_gpu_agrees_with_the_cpu(case, gpu, monkeypatch):
+    monkeypatch.setattr("fastopt._run.gpu._MOST_TASKS", 300)
     statuses, difference = disagreement(case, 700)
     assert (statuses, difference < 1e-8) == (0, True)
     # No call by pointer, and none to the host.
-    assert not re.search(r"callprototype|\.extern", card.PTX[-1])
+    assert not re.search(r"callprototype|\.extern", gpu.PTX[-1])
 
 
-def test_long_samples_on_a_small_card(card, monkeypatch):
-    card.install(monkeypatch, free=1 << 22)
+def test_long_samples_on_a_small_gpu(gpu, monkeypatch):
+    gpu.install(monkeypatch, free=1 << 22)
     grid = gev_grid(40, 3000)
     np.testing.assert_allclose(fo.fit_many("gev", grid, device="cuda").loglik, fo.fit_many("gev", grid).loglik, 1e-13)
     with pytest.raises(MemoryError, match="the GPU has 4 MB free"):
         fo.fit_many("gev", gev_grid(2, 300_000), device="cuda")
 
 
-def test_an_exception_on_the_card_ends_the_call(card):
+def test_an_exception_on_the_gpu_ends_the_call(gpu):
     @numba.njit
     def choosy(x):
         if x[0] > 2.9:
@@ -65,7 +65,7 @@ def test_an_exception_on_the_card_ends_the_call(card):
         fo.anneal(choosy, BOX, device="cuda", seed=1, polish=False)
 
 
-def test_what_cannot_run_on_a_card_is_refused(card):
+def test_what_cannot_run_on_a_gpu_is_refused(gpu):
     table = {"centre": 1.0}
     with pytest.raises(TypeError, match="cannot be compiled for a GPU"):
         fo.multistart(lambda x: np.sort(x)[0], BOX, 10, device="cuda")
@@ -80,10 +80,10 @@ def test_what_cannot_run_on_a_card_is_refused(card):
         fo.fit_many(hyperbolic_secant, np.eye(5), device="gpu")
 
 
-def test_no_card_or_no_extra_is_an_error():
+def test_no_gpu_or_no_extra_is_an_error():
     code = """
         import sys, fastopt as fo
-        for missing in ("card", "numba_cuda"):
+        for missing in ("gpu", "numba_cuda"):
             sys.modules[missing] = None
             try:
                 fo.multistart(lambda x: x[0], [(0, 1)], device="cuda")
@@ -96,10 +96,10 @@ def test_no_card_or_no_extra_is_an_error():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("case", CASES)
-def test_on_a_real_card(case):
+def test_on_a_real_gpu(case):
     from numba import cuda
 
     if not cuda.is_available():
-        pytest.skip("there is no NVIDIA card")
+        pytest.skip("there is no NVIDIA GPU")
     statuses, difference = disagreement(case, 20_000)
     assert (statuses, difference < 1e-8) == (0, True)

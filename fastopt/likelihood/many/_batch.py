@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ..._kernels.likelihood import task
 from ..._report import frozen
+from ..._run.backend import Backend
 from ..._run.cluster import Block, write_into
-from ..._run.place import Place
 from ..data._sample import Samples
 from ..families._process import EXPOSURE
 from ..replicates._replicates import Run, Work, in_blocks
@@ -18,7 +18,7 @@ from ._plan import Plan
 from ._source import Source
 
 
-def fit_all(source: Source, plan: Plan, place: Place) -> ManyFits:
+def fit_all(source: Source, plan: Plan, backend: Backend) -> ManyFits:
     problem, grid, count = source.problem, source.grid, len(source.grid.sizes)
     estimates, errors = np.empty((2, problem.size, count))
     columns: dict[str, NDArray[Any]] = {name: np.zeros(count, kind) for name, kind in COLUMN_TYPES.items()}
@@ -51,9 +51,9 @@ def fit_all(source: Source, plan: Plan, place: Place) -> ManyFits:
 
     names = *problem.names, *(f"se.{name}" for name in problem.names), "loglik", "n", "status"
     work = Work([problem], job, keep, names, lambda tasks: plan.read(source, slice(tasks.start, tasks.stop)))
-    size = max(int(grid.sizes.max() if place.card else grid.sizes.mean()), 1)
+    size = max(int(grid.sizes.max() if backend.gpu else grid.sizes.mean()), 1)
     sent = size * (1 if plan.design else problem.predictors[-1].columns.stop)
-    in_blocks(work, Run(count, 0, place), size, "fits", sent=sent)
+    in_blocks(work, Run(count, 0, backend), size, "fits", sent=sent)
     frozen(estimates, errors, *columns.values())
     params, se = (
         {name: grid.label(row, name) for name, row in zip(problem.names, rows, strict=True)}

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..._checks import as_floats, is_lazy
 from ..._report import quietly
-from ..._run.place import Place
+from ..._run.backend import Backend
 from ..._run.seeds import resolve_seed
 from .._result import Fit
 from ..data._grids import Grid
@@ -51,7 +51,7 @@ class _Fitter(NamedTuple):
     def fit(self, arrays: Any) -> ManyFits:
         source = self.source(arrays)
         with quietly():
-            return fit_all(source, Plan.of(source, self.start), Place.read(1, False, None, self.device))
+            return fit_all(source, Plan.of(source, self.start), Backend.read(1, False, None, self.device))
 
 
 class Chunks:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..._checks import is_lazy
-from ..._run.place import Place
+from ..._run.backend import Backend
 from ..._run.resume import distributed
 from ..data._inputs import Options, check_threshold, read_family, read_inputs, read_tail
 from ..search._global import SEARCHES
@@ -80,7 +80,7 @@ def fit_many(
         raise TypeError(f"fit_many() got an unexpected keyword argument {unknown!r}")
     chosen = read_family(family)
     check_threshold(chosen, threshold, obs_per_year)
-    place = Place.read(workers, progress, executor, device)
+    backend = Backend.read(workers, progress, executor, device)
     problem, inputs = read_inputs(chosen, data, Options(**options), many=True)
     if problem.method in SEARCHES:
         raise ValueError(
@@ -93,4 +93,4 @@ def fit_many(
         return Chunks(problem, inputs, axis, threshold, obs_per_year, sign, start, device, executor).fits()
     source = Source(problem, inputs, axis, threshold, obs_per_year, sign)
     source.take_ownership()
-    return fit_all(source, Plan.of(source, start), place)
+    return fit_all(source, Plan.of(source, start), backend)

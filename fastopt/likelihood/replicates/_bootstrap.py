@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from ..._checks import check_choice, check_number
 from ..._report import frozen, warn, warn_of_failures
 from ..._resampling.replicates import ReplicateTable
+from ..._run.backend import Backend
 from ..._run.blocks import resolve_workers
 from ..._run.cluster import Block, write_into
-from ..._run.place import Place
 from ..data._record import Record
 from ..data._sample import Floats
 from ..inference._quantities import (
@@ -45,8 +45,8 @@ def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> B
     refit(record, original.estimates[0], kind, run, digest, keep, twins.relabel, in_full=False)
     frozen(estimates, status)
     warn_of_failures(status, "replicates")
-    here = Place(run.place.workers if run.place.is_local else resolve_workers(None))
-    return Bootstrap(record, original, run._replace(place=here), twins, estimates, status, kind)
+    here = Backend(run.backend.workers if run.backend.is_local else resolve_workers(None))
+    return Bootstrap(record, original, run._replace(backend=here), twins, estimates, status, kind)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..._checks import check_count
 from ..._kernels.likelihood import task
+from ..._run.backend import Backend
 from ..._run.blocks import NEVER, run_tasks
 from ..._run.cluster import Block, Keep, Piece
-from ..._run.place import Place
 from ..._run.seeds import philox_key, resolve_seed
 from ..data._record import Record
 from ..data._sample import Floats, Samples
@@ -27,11 +27,11 @@ _WORTH_A_BLOCK = 100_000  # Values times starts: about a millisecond of work.
 class Run(NamedTuple):
     count: int  # type: ignore[assignment]
     seed: int
-    place: Place
+    backend: Backend
 
     @classmethod
     def read(cls, replicates: Any, seed: Any, *where: Any) -> Run:
-        return cls(check_count("replicates", replicates, most=MAX_REPLICATES), resolve_seed(seed), Place.read(*where))
+        return cls(check_count("replicates", replicates, most=MAX_REPLICATES), resolve_seed(seed), Backend.read(*where))
 
 
 class Work(NamedTuple):
@@ -46,29 +46,29 @@ class Work(NamedTuple):
 
 def in_blocks(work: Work, run: Run, n: int, unit: str, grain: int | None = None, sent: int = 0) -> None:
     """Do the work on ranges of tasks, which start at multiples of ``grain``. Each is ``sent`` so many values."""
-    (problems, job, keep, names, read), place = work, run.place
+    (problems, job, keep, names, read), backend = work, run.backend
     most = grain or min(max(8 * _BLOCK_VALUES // n, 1), _MOST_TASKS)
-    if place.card:
-        most = _tasks_for_card(problems[0], place.card, n, sent)
+    if backend.gpu:
+        most = _tasks_for_gpu(problems[0], backend.gpu, n, sent)
         most = grain = most + -most % (grain or 1)
 
     def pieces(tasks: range) -> list[range]:
         return [tasks[i : i + most] for i in range(0, len(tasks), most)]
 
-    if place.cluster:
+    if backend.cluster:
 
         def remote(tasks: range, given: list[Any]) -> list[Piece]:
             solvers = [Solver(problem, NEVER) for problem in problems]
             return [(piece, job(piece, own, *solvers)) for piece, own in zip(pieces(tasks), given, strict=True)]
 
-        options = dict(names=names, unit=unit, grain=grain or 1, input_bytes=8 * sent, **place.options)
-        return place.cluster.run(remote, run.count, keep, inputs=lambda tasks: [*map(read, pieces(tasks))], **options)
-    for problem in problems if place.is_local else ():
+        options = dict(names=names, unit=unit, grain=grain or 1, input_bytes=8 * sent, **backend.options)
+        return backend.cluster.run(remote, run.count, keep, inputs=lambda tasks: [*map(read, pieces(tasks))], **options)
+    for problem in problems if backend.is_local else ():
         problem.compile()
 
     @contextmanager
     def worker(stop: Any) -> Iterator[Callable[[int, int], None]]:
-        solvers = [Solver(problem, stop, place.card) for problem in problems]
+        solvers = [Solver(problem, stop, backend.gpu) for problem in problems]
 
         def block(first: int, last: int) -> None:
             for piece in pieces(range(first, last)):
@@ -77,16 +77,18 @@ def in_blocks(work: Work, run: Run, n: int, unit: str, grain: int | None = None,
 
         yield block
 
-    brief = place.is_local and n <= 2000 and not any(problem.family.whole_sample for problem in problems)
+    brief = backend.is_local and n <= 2000 and not any(problem.family.whole_sample for problem in problems)
     least = 1 + _WORTH_A_BLOCK // ((n + 30) * sum(problem.runs for problem in problems)) * brief
-    return run_tasks(worker, run.count, unit=unit, interruptible=brief, grain=grain or 1, least=least, **place.options)
+    return run_tasks(
+        worker, run.count, unit=unit, interruptible=brief, grain=grain or 1, least=least, **backend.options
+    )
 
 
-def _tasks_for_card(problem: Problem, card: Any, n: int, sent: int) -> int:
+def _tasks_for_gpu(problem: Problem, gpu: Any, n: int, sent: int) -> int:
     if problem.family.whole_sample:
         raise TypeError("a whole-sample model works on arrays, which a GPU's thread cannot make: leave out device")
     workspace = problem.sample_size(n) + problem.work_size
-    return card.block_size(workspace, sent + task.ESTIMATES + problem.size * (3 + problem.size))
+    return gpu.block_size(workspace, sent + task.ESTIMATES + problem.size * (3 + problem.size))
 
 
 def on_draws(work: Work, source: Source, run: Run) -> None:
@@ -101,7 +103,7 @@ def on_draws(work: Work, source: Source, run: Run) -> None:
             columns, offsets = np.ascontiguousarray(columns[:, : offsets[len(tasks)]]), offsets[: len(tasks) + 1]
         return job(tasks, Samples(columns, offsets), generators[-1], *solvers)
 
-    sent = source.n * work.problems[0].predictors[-1].columns.stop if run.place.card else 0
+    sent = source.n * work.problems[0].predictors[-1].columns.stop if run.backend.gpu else 0
     in_blocks(work._replace(job=block), run, source.n, "replicates", grain, sent)
 
 

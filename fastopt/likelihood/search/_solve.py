@@ -280,10 +280,10 @@ class Solutions:
 
 
 class Solver:
-    """One thread's memory, and the kernel call: here, or on a ``card``."""
+    """One thread's memory, and the kernel call: here, or on a ``gpu``."""
 
-    def __init__(self, problem: Problem, stop: Stop, card: Any = None) -> None:
-        self.problem, self.stop, self.card = problem, stop, card
+    def __init__(self, problem: Problem, stop: Stop, gpu: Any = None) -> None:
+        self.problem, self.stop, self.gpu = problem, stop, gpu
         self.work, self.sample = private_memory(problem.work_size), np.zeros(0)
 
     def __call__(
@@ -293,7 +293,7 @@ class Solver:
         if len(self.sample) < size:
             self.sample = self.problem.set_up(private_memory(size))
         memory = self.sample, self.work, self.stop
-        return solve(self.problem, batch, settings, guesses, *memory, card=self.card, **options)
+        return solve(self.problem, batch, settings, guesses, *memory, gpu=self.gpu, **options)
 
 
 def solve(
@@ -309,7 +309,7 @@ def solve(
     functions: Floats | None = None,
     simulated: range | None = None,
     key: tuple[Any, Any] = (np.uint64(0), np.uint64(0)),
-    card: Any = None,
+    gpu: Any = None,
 ) -> Solutions:
     """Fit each sample of the batch; or the ``simulated`` replicates that have the design of its one sample."""
     size, count = problem.size, len(simulated) if simulated else len(batch.offsets) - 1
@@ -332,9 +332,9 @@ def solve(
         rows,
         status,
     )
-    if card is None:
+    if gpu is None:
         problem.kernel(*arguments, sample, work, stop, 0, count)
     else:
         called = [*problem.passes.values(), *([problem.quantile] if problem.simulates_itself else [])]
-        card.run(problem.entry, arguments, (rows, status), (len(sample), len(work)), functions=called, fresh=[rows])
+        gpu.run(problem.entry, arguments, (rows, status), (len(sample), len(work)), functions=called, fresh=[rows])
     return Solutions(problem, rows, status, batch)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..._checks import check_choice
 from ..._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
+from ..._run.backend import Backend
 from ..._run.blas import single_threaded_blas
 from ..._run.blocks import Stop
 from ..._run.cluster import Block, write_into
-from ..._run.place import Place
 from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
 from .._inputs import Data, count_observations, read_problem
@@ -135,12 +135,12 @@ def lasso_cv(
     """
     data, checked = read_problem(X, y, **options)
     grid = read_grid(alphas, alpha_min_ratio, data)
-    seed, place = resolve_seed(seed), Place.read(workers, progress, executor)
+    seed, backend = resolve_seed(seed), Backend.read(workers, progress, executor)
     splits = read_folds(folds, data, seed, frequency_weights)
     with single_threaded_blas():  # As on a worker, so that its path has the same bits.
         whole = [Problem(data, checked)]
         grid = whole[0].absolute(grid)
-    whole, paths = whole[: place.is_local], list[Solutions]()
+    whole, paths = whole[: backend.is_local], list[Solutions]()
     errors, spreads = np.empty((2, 1 + len(splits), len(grid.alphas)))
     sizes, statuses = np.empty(len(errors)), np.empty(errors.shape, np.int8)
 
@@ -160,7 +160,7 @@ def lasso_cv(
         write_into(errors, statuses, spreads, sizes)(tasks, block)
         paths.extend(block[4:])
 
-    place.each(task, len(errors), keep, ("fold_errors", "status"), "paths")
+    backend.each(task, len(errors), keep, ("fold_errors", "status"), "paths")
     warn_of_failures(statuses, "fits")
     errors, spreads, sizes, statuses = errors[1:], spreads[1:], sizes[1:], statuses[1:]
     if not sizes.any():

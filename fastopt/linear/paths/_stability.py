@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..._checks import check_count, check_number
 from ..._report import count_statuses, describe_counts, frozen, succeeded, table, warn_of_failures
+from ..._run.backend import Backend
 from ..._run.blocks import Stop
 from ..._run.cluster import Block, write_into
-from ..._run.place import Place
 from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
 from .._inputs import read_problem
@@ -126,7 +126,7 @@ def stability_selection(
     fraction = check_number("fraction", fraction, above=0.0, below=1.0)
     singly = deals_singly(data, frequency_weights)
     size = max(int(fraction * count_units(data, singly)), 1)
-    seed, place = resolve_seed(seed), Place.read(workers, progress, executor)
+    seed, backend = resolve_seed(seed), Backend.read(workers, progress, executor)
     grid = Problem(data, checked, many=False).absolute(grid)
     hits, lock = np.zeros((len(grid.alphas), data.X.shape[1])), threading.Lock()
     statuses, sizes = np.empty((count, len(hits)), np.int8), np.empty((count, len(hits)), np.intp)
@@ -142,7 +142,7 @@ def stability_selection(
         with lock:
             hits[block[-1]] += 1.0
 
-    place.each(task, count, keep, ("status", "n_selected"), "subsamples")
+    backend.each(task, count, keep, ("status", "n_selected"), "subsamples")
     warn_of_failures(statuses, "fits")
     arrays = grid.alphas, hits / count, sizes.mean(axis=0), statuses
     frozen(*arrays)

@@ -13,7 +13,7 @@ from ..._compile.bind.objective import Floats
 from ..._kernels.core.status import BAD_DATA
 from ..._kernels.least_squares.fit import COST, EVALUATIONS, OBSERVED
 from ..._report import succeeded, warn, warn_of_failures
-from ..._run.place import Place
+from ..._run.backend import Backend
 from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
 from . import _data, _inputs
@@ -102,14 +102,14 @@ def curve_fit(
     model = model.suited_to_gaps(predictors, first).traced(predictors, first, jit, bool(shape) or starts is not None)
     rows = np.ascontiguousarray(data).reshape(-1, data.shape[-1]) if shape else data.copy()[None]
     is_parallel = workers or executor or (model.formula and (shape or starts is not None))
-    place = Place.read(workers if is_parallel else 1, progress, executor)
+    backend = Backend.read(workers if is_parallel else 1, progress, executor)
 
     others = () if starts is None else _inputs.further_starts(starts, names, first, lower, upper, resolve_seed(seed))
-    fits = model.fit(predictors, rows, weights, points, place)
+    fits = model.fit(predictors, rows, weights, points, backend)
     at_once = max(_MOST_AT_ONCE // (len(rows) * size * size), 1)
     for i in range(0, len(others), at_once):
         repeated = np.repeat(others[i : i + at_once], len(rows), axis=0)
-        fits = _best(fits, model.fit(predictors, rows, weights, repeated, place))
+        fits = _best(fits, model.fit(predictors, rows, weights, repeated, backend))
     if not shape and fits.status[0] == BAD_DATA:
         _refuse(predictors, data, int(fits.summary[0, OBSERVED]))
     result = CurveFit(

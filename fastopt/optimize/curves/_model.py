@@ -22,9 +22,9 @@ from ..._kernels.core import callback
 from ..._kernels.core.pointers import padded
 from ..._kernels.least_squares import fit, state
 from ..._report import CompilationWarning, warn
+from ..._run.backend import ONE_THREAD, Backend
 from ..._run.blocks import Stop, private_memory, run_tasks
 from ..._run.cluster import Piece, write_into
-from ..._run.place import ONE_THREAD, Place
 from .._batches import trial
 
 _BRIEF_VALUES = 10**5  # Observations times parameters, for a fit too short to need a thread that hears Ctrl-C.
@@ -192,7 +192,7 @@ class Model:
         if not miss.max(initial=0.0) <= 1e-6 * size:
             raise TypeError("its formula disagrees with it")
 
-    def fit(self, x: Predictors, y: Floats, weights: Floats, points: Floats, place: Place = ONE_THREAD) -> Fits:
+    def fit(self, x: Predictors, y: Floats, weights: Floats, points: Floats, backend: Backend = ONE_THREAD) -> Fits:
         """From each row of ``points``, which becomes the result's."""
         count, size = points.shape
         results = Fits(
@@ -201,13 +201,13 @@ class Model:
             np.full((count, fit.SUMMARY_SIZE), np.nan),
             np.full((count, size * size), np.nan),
         )
-        if place.cluster:
-            self._fit_on_cluster(x, y, weights, results, place)
+        if backend.cluster:
+            self._fit_on_cluster(x, y, weights, results, backend)
         else:
-            self._run(fit.fit_block, x, (y, weights, *results), count, place.workers, place.progress)
+            self._run(fit.fit_block, x, (y, weights, *results), count, backend.workers, backend.progress)
         return results
 
-    def _fit_on_cluster(self, x: Predictors, y: Floats, weights: Floats, results: Fits, place: Any) -> None:
+    def _fit_on_cluster(self, x: Predictors, y: Floats, weights: Floats, results: Fits, backend: Any) -> None:
         """A table with one row for all curves travels with the job, and any other with its blocks."""
         tables = x.rows, y, weights
         shared, bare = [table if len(table) == 1 else None for table in tables], x._replace(rows=_NO_SLOPES)
@@ -228,8 +228,8 @@ class Model:
             sum(table[0].nbytes for table in tables if len(table) > 1),
             write_into(*results.points.T, *results[1:]),
         )
-        options = dict(names=(*self.names, "status"), unit="fits", inputs=inputs, input_bytes=size, **place.options)
-        place.cluster.run(remote, len(results.points), keep, **options)
+        options = dict(names=(*self.names, "status"), unit="fits", inputs=inputs, input_bytes=size, **backend.options)
+        backend.cluster.run(remote, len(results.points), keep, **options)
 
     def values(self, x: Predictors, points: Floats, errors: Floats | None = None) -> tuple[Floats, Floats]:
         """A row for each point and, given their standard ``errors``, derivatives of shape (point, parameter, x)."""

@@ -94,7 +94,7 @@ def anneal(
         return job.minimise(fun, bounds, args, x0, polish, jit)
     if move is None or x0 is None or bounds is not None:
         raise ValueError("a discrete problem needs move and a starting state x0, and takes no bounds")
-    result = anneal_states(job, fun, change, move, x0, as_arguments(args), job.place.jit(jit))
+    result = anneal_states(job, fun, change, move, x0, as_arguments(args), job.backend.jit(jit))
     if not result.success:
         warn(f"{result.status}: {result.message}")
     return result

@@ -8,9 +8,9 @@ import numpy as np
 from ..._compile.bind.objective import Binding, Floats
 from ..._compile.cache import load
 from ..._kernels.global_search import blocks, chain, populations, state
+from ..._run.backend import ONE_THREAD, Backend
 from ..._run.blocks import BRIEF, Stop, private_memory, run_slices, run_tasks
 from ..._run.cluster import Piece, write_into
-from ..._run.place import ONE_THREAD, Place
 
 
 class Chains(NamedTuple):
@@ -31,16 +31,16 @@ class Chains(NamedTuple):
     def _arguments(self, skipped: int, bests: Floats, traces: Floats) -> tuple[Any, ...]:
         return self.options.copy(), *self.box, self.budget, *self.key, self.first + skipped, bests, traces
 
-    def run_on(self, place: Place, bests: Floats, traces: Floats, sign: float) -> None:
+    def run_on(self, backend: Backend, bests: Floats, traces: Floats, sign: float) -> None:
         """From the rows of ``bests``, which become each chain's best point and value."""
-        if place.cluster:
-            self._on_cluster(place, bests, traces, sign)
-        elif place.card:
-            self._on_card(place, bests, traces)
+        if backend.cluster:
+            self._on_cluster(backend, bests, traces, sign)
+        elif backend.gpu:
+            self._on_gpu(backend, bests, traces)
         else:
-            self._on_threads(place, bests, traces)
+            self._on_threads(backend, bests, traces)
 
-    def _on_threads(self, place: Place, bests: Floats, traces: Floats, skipped: int = 0) -> None:
+    def _on_threads(self, backend: Backend, bests: Floats, traces: Floats, skipped: int = 0) -> None:
         kernel, energy = load(blocks.explore_block), self.functions[0]
 
         def worker(stop: Stop) -> Binding:
@@ -48,9 +48,9 @@ class Chains(NamedTuple):
             return Binding(functools.partial(kernel, *arguments), arguments[0], *self.functions)
 
         brief = not energy.compiled or self.budget * (energy.seconds + 1e-7) < BRIEF
-        run_tasks(worker, len(bests), unit="chains", interruptible=brief, **place.options)
+        run_tasks(worker, len(bests), unit="chains", interruptible=brief, **backend.options)
 
-    def _on_cluster(self, place: Any, bests: Floats, traces: Floats, sign: float) -> None:
+    def _on_cluster(self, backend: Any, bests: Floats, traces: Floats, sign: float) -> None:
         width = traces.shape[1]
 
         def remote(tasks: range, starts: Floats) -> list[Piece]:
@@ -59,14 +59,14 @@ class Chains(NamedTuple):
             return [(tasks, (ends[:, :-1], sign * ends[:, -1], ends[:, -1], own))]
 
         keep = write_into(bests[:, :-1], np.empty(len(bests)), bests[:, -1], traces)
-        options = dict(names=("x", "fun"), unit="chains", input_bytes=bests[0].nbytes, **place.options)
-        place.cluster.run(remote, len(bests), keep, inputs=lambda tasks: bests[tasks.start : tasks.stop], **options)
+        options = dict(names=("x", "fun"), unit="chains", input_bytes=bests[0].nbytes, **backend.options)
+        backend.cluster.run(remote, len(bests), keep, inputs=lambda tasks: bests[tasks.start : tasks.stop], **options)
 
-    def _on_card(self, place: Any, bests: Floats, traces: Floats) -> None:
+    def _on_gpu(self, backend: Any, bests: Floats, traces: Floats) -> None:
         def run(rows: slice) -> None:
             own = bests[rows], traces[rows]
             arguments = self._arguments(rows.start, *own)
-            place.card.run(blocks.explore_block, arguments, own, [self._workspace], objectives=self.functions)
+            backend.gpu.run(blocks.explore_block, arguments, own, [self._workspace], objectives=self.functions)
 
-        size = place.card.block_size(self._workspace, bests.shape[1] + traces.shape[1])
-        run_slices(run, len(bests), size, place.workers, place.progress, "chains")
+        size = backend.gpu.block_size(self._workspace, bests.shape[1] + traces.shape[1])
+        run_slices(run, len(bests), size, backend.workers, backend.progress, "chains")

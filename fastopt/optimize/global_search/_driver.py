@@ -14,8 +14,8 @@ from ..._inputs.labels import align, labels_of
 from ..._kernels.core.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, Status
 from ..._kernels.global_search import state
 from ..._report import frozen, warn
+from ..._run.backend import Backend
 from ..._run.blocks import resolve_workers, threads_for
-from ..._run.place import Place
 from ..._run.seeds import philox_key, resolve_seed
 from ..local._multistart import best_run
 from ..local._search import Search
@@ -63,10 +63,10 @@ class Exploration:
         executor: Any = None,
         device: Any = None,
     ) -> None:
-        self.place = Place.read(workers, progress, executor, device)
+        self.backend = Backend.read(workers, progress, executor, device)
         maximize = check_flag("maximize", maximize)
         self.name, self.seed, self.sign = name, resolve_seed(seed), -1.0 if maximize else 1.0
-        self.workers = None if workers is None else self.place.workers
+        self.workers = None if workers is None else self.backend.workers
         self.chains = _CHAINS if chains is None else check_count("chains", chains, most=10**5)
         self.max_evals = 0 if max_evals is None else check_count("max_evals", max_evals, most=2**53)
         self.target = -math.inf if target is None else self.sign * check_number("target", target)
@@ -82,11 +82,11 @@ class Exploration:
         (count, size), members = (len(starts), len(box[0])), int(self.options[state.MEMBERS])
         if max(count, members) * size > _MOST_VALUES:
             raise ValueError(f"the chains or their members would hold more than {_MOST_VALUES:,} numbers")
-        traces, place = np.empty((count, state.STAGES * state.TRACED)), self.place
+        traces, backend = np.empty((count, state.STAGES * state.TRACED)), self.backend
         chains = Chains(self.options.copy(), functions, box, budget, self.key, self.made)
-        if place.is_local:
-            place = place._replace(workers=threads_for(functions, self.workers, count * budget, size))
-        chains.run_on(place, starts, traces, self.sign)
+        if backend.is_local:
+            backend = backend._replace(workers=threads_for(functions, self.workers, count * budget, size))
+        chains.run_on(backend, starts, traces, self.sign)
         self.rounds.append((self.nfev, traces, lowest))
         self.nfev, self.made = self.nfev + int(traces[:, -state.TRACED + state.EVALUATIONS].sum()), self.made + count
         return starts
@@ -106,7 +106,7 @@ class Exploration:
             check_finite("x0", start)
             search.check_inside("x0", start)
         self.max_evals = self.max_evals or (len(lower) + 2) * (2500 + 10 * len(lower)) * self.chains
-        search.prepare(fun, args, trial_points(lower, upper), self.place.jit(jit), batch=True)
+        search.prepare(fun, args, trial_points(lower, upper), self.backend.jit(jit), batch=True)
         result = self.explore(search, start, polish is not False)
         if not result.success and (polish is not False or result.status != Status.MAX_EVALS):
             warn(f"{result.status}: {result.message}")
@@ -156,10 +156,10 @@ class Exploration:
         """Equal shares, and then what is left for the best point if its check is unfinished."""
         search.max_evals = min(budget // (2 * len(points) - 1), search.usual_budget) or 1
         threads = threads_for(search.functions, self.workers, len(points) * 100 * search.size**2, search.size)
-        if self.place.cluster:
-            runs = search.run_on(self.place._replace(progress=False), points, search.functions[0])
+        if self.backend.cluster:
+            runs = search.run_on(self.backend._replace(progress=False), points, search.functions[0])
         else:
-            runs = search.run(points, resolve_workers(None) if self.place.card else threads if len(points) > 1 else 1)
+            runs = search.run(points, resolve_workers(None) if self.backend.gpu else threads if len(points) > 1 else 1)
         row, left = best_run(runs), budget - int(runs.nfev.sum())
         if runs.status[row] in (MAX_EVALS, STALLED) and left > 0:
             search.max_evals = int(runs.nfev[row]) + left

@@ -13,7 +13,7 @@ from ..._inputs.bounds import check_order_of_columns, coordinate_labels, read_bo
 from ..._inputs.labels import align, is_labelled, labels_of
 from ..._kernels.core.status import Status
 from ..._report import warn_of_failures
-from ..._run.place import Place
+from ..._run.backend import Backend
 from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
 from ._optima import Optima, list_optima
@@ -99,7 +99,7 @@ def multistart(
 
     Gives one ``ConvergenceWarning``, with counts, if any run fails.
     """
-    seed, place = resolve_seed(seed), Place.read(workers, progress, executor, device)
+    seed, backend = resolve_seed(seed), Backend.read(workers, progress, executor, device)
     starts, owner, names = _in_order_of_bounds(starts, bounds)
     check_order_of_columns(fun, names, bounds)
     xtol = align("xtol", xtol, owner, names)
@@ -119,10 +119,10 @@ def multistart(
         search = Search(method, *box, maximize=maximize, **options)
         search.check_inside("starts", points)
 
-    search.prepare(fun, args, points, place.jit(jit), batch=True)
-    if place.is_local:
-        place = place._replace(workers=search.threads(place.workers, bool(workers)))
-    runs = search.run_on(place, points)
+    search.prepare(fun, args, points, backend.jit(jit), batch=True)
+    if backend.is_local:
+        backend = backend._replace(workers=search.threads(backend.workers, bool(workers)))
+    runs = search.run_on(backend, points)
     warn_of_failures(runs.status, "runs")
     best = best_run(runs)
     valleys = Valleys(search.functions[0], search.lower[0], search.upper[0])

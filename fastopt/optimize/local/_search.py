@@ -18,9 +18,9 @@ from ..._kernels.local.gradient import search as smooth
 from ..._kernels.local.gradient import state
 from ..._kernels.local.simplex import abreast, nelder_mead
 from ..._report import frozen, succeeded
+from ..._run.backend import Backend
 from ..._run.blocks import BRIEF, WORTH_A_BLOCK, Stop, private_memory, run_slices, run_tasks
 from ..._run.cluster import Block, Piece, write_into
-from ..._run.place import Place
 from ._results import METHODS, Runs
 
 _MOST_COORDINATES = dict(zip(METHODS, (5000, 10**7, 10**7, 2000, 10**5, 1000), strict=True))
@@ -60,7 +60,7 @@ class Search:
         self.sign, self.jac, self.hess = -1.0 if maximize else 1.0, None if jac is False else jac, hess
         self.functions: list[Any] = []  # Of fun, jac and hess: each an objective, or None.
         self.is_batch = False
-        self.card: Any = None  # A GPU, for starts that share their bounds and arguments.
+        self.gpu: Any = None  # A GPU, for starts that share their bounds and arguments.
         self.watch: Callable[[NDArray[np.int64], NDArray[np.int64]], None] | None = None
         self.usual_budget, self.first_share = 1000 * size * (size + 8), 0.25 if max_evals is None else 1.0
         self.max_evals = self.usual_budget if max_evals is None else check_count("max_evals", max_evals)
@@ -148,11 +148,11 @@ class Search:
                 self.retry(found, "nelder-mead", np.flatnonzero(rows), points, workers, progress)
         return found
 
-    def run_on(self, place: Place, x: Floats, recorder: Any = None) -> Runs:
+    def run_on(self, backend: Backend, x: Floats, recorder: Any = None) -> Runs:
         """As ``run``, for starts that share their bounds. A ``recorder`` of the objective hears from its copies."""
-        if not place.cluster:
-            self.card = place.card
-            return self.run(x, place.workers, place.progress)
+        if not backend.cluster:
+            self.gpu = backend.gpu
+            return self.run(x, backend.workers, backend.progress)
         found = Runs.blank(x)
         store = write_into(*found.arrays())
 
@@ -165,8 +165,8 @@ class Search:
             if recorder:
                 recorder.records.append(block[-1])
 
-        options = dict(names=("x", "fun", "status"), unit="starts", input_bytes=x[0].nbytes, **place.options)
-        place.cluster.run(remote, len(x), keep, inputs=lambda tasks: x[tasks.start : tasks.stop], **options)
+        options = dict(names=("x", "fun", "status"), unit="starts", input_bytes=x[0].nbytes, **backend.options)
+        backend.cluster.run(remote, len(x), keep, inputs=lambda tasks: x[tasks.start : tasks.stop], **options)
         return found
 
     def retry(
@@ -228,13 +228,13 @@ class Search:
         needed, options = needed + size + runs.COUNTS, self.options.copy()
         options[runs.METHOD] = number
 
-        def on_card(rows: slice) -> None:
+        def on_gpu(rows: slice) -> None:
             own = [array[rows] for array in results]
             arguments = options.copy(), self.lower, self.upper, budget, _NO_TASKS, *own
-            self.card.run(entry, arguments, own, [needed], objectives=self.functions)
+            self.gpu.run(entry, arguments, own, [needed], objectives=self.functions)
 
-        if self.card:
-            run_slices(on_card, count, self.card.block_size(needed, 2 * size + 6), workers, progress, "starts")
+        if self.gpu:
+            run_slices(on_gpu, count, self.gpu.block_size(needed, 2 * size + 6), workers, progress, "starts")
             return Runs(*results, np.full(count, number, np.int8))
         if simplex:
             is_abreast = self.is_batch and self.compiled and 1 < size <= MOST_ABREAST and len(self.lower) == 1

@@ -10,33 +10,33 @@ from .blocks import NEVER, check_progress, resolve_workers, run_each
 from .cluster import Block, Cluster, Keep, Piece
 
 if TYPE_CHECKING:
-    from .card import Card
+    from .gpu import Gpu
 
 
-class Place(NamedTuple):
+class Backend(NamedTuple):
     workers: int = 1
     progress: bool | None = False
     cluster: Cluster | None = None
-    card: Card | None = None
+    gpu: Gpu | None = None
 
     @classmethod
-    def read(cls, workers: Any, progress: Any, cluster: Cluster | None = None, device: Any = None) -> Place:
+    def read(cls, workers: Any, progress: Any, cluster: Cluster | None = None, device: Any = None) -> Backend:
         check_progress(progress)
         if device is None or check_choice("device", device, ("cpu", "cuda")) == "cpu":
             return cls(resolve_workers(workers), progress, cluster)
         if not importlib.util.find_spec("numba_cuda"):
             raise ImportError('device="cuda" needs the "cuda" extra of fastopt, which installs numba-cuda')
-        from .card import STREAMS, Card
+        from .gpu import STREAMS, Gpu
 
-        return cls(min(resolve_workers(workers), STREAMS), progress, None, Card())
+        return cls(min(resolve_workers(workers), STREAMS), progress, None, Gpu())
 
     @property
     def is_local(self) -> bool:
-        return not (self.cluster or self.card)
+        return not (self.cluster or self.gpu)
 
     def jit(self, asked: bool | None) -> bool | None:
         """On a GPU, a function that cannot be compiled is an error."""
-        return True if self.card and asked is None else asked
+        return True if self.gpu and asked is None else asked
 
     @property
     def options(self) -> dict[str, Any]:
@@ -60,4 +60,4 @@ class Place(NamedTuple):
                 run_each(here, count, unit=unit, **self.options)
 
 
-ONE_THREAD = Place()
+ONE_THREAD = Backend()

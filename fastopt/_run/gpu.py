@@ -16,16 +16,16 @@ from .._compile.codegen.device import device_kernel, holder
 from .._kernels.core.pointers import BOUND_SIZE, HANDLE_SIZE
 from .blocks import NEVER
 
-STREAMS = 8  # Host threads, so that one block's results are unpacked while the card runs others.
+STREAMS = 8  # Host threads, so that one block's results are unpacked while the GPU runs others.
 _THREADS_IN_GROUP = 128
-_RESIDENT = 300_000  # The most threads that a card runs at once. The driver reserves local memory for them all.
+_RESIDENT = 300_000  # The most threads that a GPU runs at once. The driver reserves local memory for them all.
 _MOST_LOCAL = 8192  # Doubles.
 _MOST_TASKS = 1 << 18
 
-_launching = threading.Lock()  # The simulator takes one kernel at a time. On a card, a launch returns at once.
+_launching = threading.Lock()  # The simulator takes one kernel at a time. On a GPU, a launch returns at once.
 
 
-class Card:
+class Gpu:
     """The calling thread's GPU, for one call."""
 
     def __init__(self) -> None:

@@ -1,6 +1,6 @@
 """A stand-in for a GPU that runs the GPU's own code.
 
-numba-cuda compiles each kernel as it would for a card, and NVIDIA's compiler turns that into PTX. The LLVM code that
+numba-cuda compiles each kernel as it would for a GPU, and NVIDIA's compiler turns that into PTX. The LLVM code that
 the PTX came from is then run on this processor, one thread after another.
 """
 
