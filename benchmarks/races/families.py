@@ -61,7 +61,7 @@ def race(family):
             density, parameters = results[0]
             lower += not fit.loglik >= density(x, *parameters).sum() - 1e-6 - 1e-13 * n
         cells.append(f"{figure(ours * 1e6)}; {figure(each * n / ours)}x{'*' * scaled}")
-    row(family, "2x from 100,000" if family in CLOSED_FORMS else "100x", *cells, lower)
+    row(family, "none" if family in CLOSED_FORMS else "100x", *cells, lower)
 
 
 def run():

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_number
 from .._kernels.core.status import BAD_DATA, CONVERGED, FLAT
+from .._kernels.likelihood import task
 from .._report import warn
 from .._run.blocks import resolve_workers
 from ._result import Fit
@@ -156,7 +157,8 @@ def fit(
     if (status := solution.status.item()) == BAD_DATA:
         explain_bad_data(problem, name, given, samples.columns, level, sign)
 
-    columns = samples.columns.compress(~np.isnan(samples.columns[0]), axis=1)  # Always a copy.
+    is_whole = solution.rows[0, task.COUNT] == samples.columns.shape[1]
+    columns = samples.columns.copy() if is_whole else samples.columns.compress(~np.isnan(samples.columns[0]), axis=1)
     present = columns.shape[1] if present is None else present
     counts = present, len(given) - present, weight_present or present
     result = Fit(Record(problem, columns, *counts, level, obs_per_year, sign), solution)
