@@ -62,7 +62,7 @@ class Twins(NamedTuple):
         """Move each maximum, in place, to the twin with the right labels. A descent must confirm it as just as high."""
         if not len(self.places):
             return found
-        local = Solver(_local(solver.problem), solver.stop, solver.card)
+        local = Solver(_local(solver.problem), solver.stop, solver.gpu)
         rows = np.flatnonzero(np.isfinite(found.estimates).all(axis=1))
         in_full = found.rows.shape[1] > task.ESTIMATES + len(self.origin)
         for _ in range(_MOST_MOVES):
@@ -212,7 +212,7 @@ def _mended(solver: Solver, sample: Samples, start: Floats, source: Floats) -> F
     problem = solver.problem
     is_taken = np.isclose(start[:, None], source, rtol=1e-5, atol=0.0).any(axis=1) | problem.held
     fixed = {name: value for name, value, taken in zip(problem.names, start.tolist(), is_taken, strict=True) if taken}
-    holding = Solver(replace(problem, fixed=tuple((fixed | dict(problem.fixed)).items())), solver.stop, solver.card)
+    holding = Solver(replace(problem, fixed=tuple((fixed | dict(problem.fixed)).items())), solver.stop, solver.gpu)
     found = fit_from(holding, sample, start[None], in_full=False)
     return found.estimates if found.success[0] else start[None]
 
