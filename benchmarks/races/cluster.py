@@ -8,7 +8,9 @@ import numpy as np
 from dask.distributed import Client, LocalCluster
 
 import fastopt as fo
+from fastopt._run.backend import Backend
 from fastopt._run.cluster import Cluster
+from fastopt._run.job import Job
 
 from ..suite.problems import gev_grid, gev_sample, regression, rosenbrock
 from .timing import fastest, header, row, verdict
@@ -30,8 +32,9 @@ def jobs():
 
 def block_cost(executor, count=1000):
     """Milliseconds of this process's time, the scheduler's included, for a block that does nothing."""
-    began, options = time.process_time(), dict(names=(), workers=2, progress=False, unit="", input_bytes=1 << 30)
-    Cluster(executor).run(lambda tasks, _: [(tasks, [np.zeros(1)])], count, lambda *piece: None, **options)
+    began = time.process_time()
+    job = Job(count, "", lambda *_: [np.zeros(1)], lambda *piece: None, input_bytes=1 << 30)
+    Backend(2, False, Cluster(executor)).run(job)
     return 1e3 * (time.process_time() - began) / count
 
 

@@ -14,7 +14,6 @@ import os
 import re
 import sys
 import tempfile
-import threading
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -26,17 +25,16 @@ import llvmlite.binding
 import numba
 import numpy as np
 import platformdirs
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 from .._kernels.core.jit import OPTIONS
 from .._kernels.core.pointers import HANDLE_SIZE, IDENTITY, SIGNATURE, bind, call_once, resolve
 from .._kernels.simd.lanes import cpu_features
+from .bind.layout import check_data_model
+from .guards import compile_aside
 
 _identities = itertools.count(1)
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    # A child forked during a compilation would inherit this lock, and Numba's, held for ever.
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def cache_folder() -> Path:
@@ -96,8 +94,13 @@ def rebind(template: Callable[..., Any], name: str, **names: Any) -> Callable[..
 
 
 def _compile(function: Callable[..., Any], signature: Any) -> Any:
+    return compile_aside(functools.partial(_load_or_compile, function, signature))
+
+
+def _load_or_compile(function: Callable[..., Any], signature: Any) -> Any:
     archive = cache_folder() / f"{function.__module__}.{function.__qualname__}.zip"
-    with _lock, tempfile.TemporaryDirectory() as scratch:
+    with global_compiler_lock, tempfile.TemporaryDirectory() as scratch:
+        check_data_model()
         users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, scratch
         try:
             wrappers = {"no_cfunc_wrapper": signature is not SIGNATURE, "no_cpython_wrapper": signature is SIGNATURE}

@@ -8,8 +8,10 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from .._compile.guards import held_across_fork
+
 _controller = functools.cache(ThreadpoolController)
-_lock = threading.Lock()
+_lock = held_across_fork(threading.Lock())
 _limits: list[Any] = []
 
 

@@ -26,9 +26,11 @@ Stop = NDArray[np.int64]  # The flag that kernels poll.
 Worker = Callable[[Stop], AbstractContextManager[Callable[[int, int], Any]]]
 
 BRIEF = 0.1  # Seconds for which a caller can be kept from Ctrl-C.
+BRIEF_MATRIX = 600  # The rows of a square matrix that a kernel inverts in about that time.
 WORTH_A_BLOCK = 5e-3  # Seconds, by an estimate that for a cheap objective is ten times too long.
 NEVER = np.zeros(1, np.int64)  # A stop flag that nobody sets.
-_BLOCK_SECONDS, _WORTH_THREADS = 0.02, 1.5e-3
+_BLOCK_SECONDS = 0.02  # Long enough to hide the calls from Python, and short enough to keep the bar moving.
+_LEAST_SECONDS = 5e-4  # A shorter block would cost more to set up than it gains in balance.
 _GRACE_SECONDS = 0.5  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
 _BAR_AFTER = 2.0
 
@@ -37,18 +39,6 @@ def resolve_workers(workers: Any) -> int:
     if workers is not None and workers != -1:
         return check_count("workers", workers, most=4096)
     return os.process_cpu_count() or 1
-
-
-def threads_for(functions: list[Any], workers: int | None, evaluations: float, size: int) -> int:
-    """One, if more would not repay their start. No result depends on it."""
-    if workers is not None:
-        return resolve_workers(workers)
-    seconds = evaluations * (sum(max(each.seconds - 1e-6, 0.0) for each in functions if each) + 3e-8 + 5e-9 * size)
-    return (
-        resolve_workers(None)
-        if seconds > _WORTH_THREADS and all(each.suits_threads for each in functions if each)
-        else 1
-    )
 
 
 def check_progress(progress: Any) -> None:
@@ -82,12 +72,12 @@ def run_tasks(
         with worker(np.zeros(1, np.int64)) as run:
             run(0, count)
         return
-    job = _Job(worker, count, min(workers, -(-count // max(grain, least))), grain, least)
+    schedule = _Schedule(worker, count, min(workers, -(-count // max(grain, least))), grain, least)
     with Bar(count, unit, progress) as bar:
-        if job.workers == 1 and interruptible:
-            job.work(bar.show)
+        if schedule.workers == 1 and interruptible:
+            schedule.work(bar.show)
         else:
-            job.work_on_threads(bar.show)
+            schedule.work_on_threads(bar.show)
         bar.show(count)
 
 
@@ -104,24 +94,12 @@ def run_each(task: Callable[[int, Stop], Any], count: int, **options: Any) -> li
     return results
 
 
-def run_slices(task: Callable[[slice], Any], count: int, size: int, workers: int, progress: Any, unit: str) -> None:
-    """Call ``task`` on threads, for slices of one ``size``."""
-
-    def run(stop: Stop, first: int, last: int) -> None:
-        for start in range(first, last, size):
-            if not stop[0]:
-                task(slice(start, min(start + size, last)))
-
-    options: Any = dict(workers=workers, progress=progress, unit=unit, grain=size)
-    run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
-
-
 def run_interruptibly(task: Callable[[Stop], Any], *, brief: bool) -> Any:
     """Run one task that polls the stop flag: on this thread if it is ``brief``, and otherwise beside it."""
     return task(NEVER) if brief else run_each(lambda number, stop: task(stop), 1)[0]
 
 
-class _Job:
+class _Schedule:
     def __init__(self, worker: Worker, count: int, workers: int, grain: int, least: int) -> None:
         self.worker, self.count, self.workers, self.grain, self.least = worker, count, workers, grain, least
         self.stop = np.zeros(1, np.int64)
@@ -130,14 +108,15 @@ class _Job:
 
     def work(self, report: Callable[[int], None] = lambda done: None) -> None:
         """Take blocks until none is left. Their size follows the clock, which no result depends on."""
-        wanted, finished = 1, 0
+        wanted, smallest, finished = 1, 1, 0
         with self.worker(self.stop) as run:
             while not self.stop[0]:
                 with self.lock:
                     self.done += finished
                     first = self.claimed
                     # Blocks shrink toward the end, so that the threads finish together.
-                    size = max(min(wanted, -((first - self.count) // self.workers)), self.least)
+                    share = max(-((first - self.count) // self.workers), smallest)
+                    size = max(min(wanted, share), self.least)
                     self.claimed = last = min(first + size + -size % self.grain, self.count)
                 if first == last:
                     return
@@ -145,7 +124,8 @@ class _Job:
                 began = time.perf_counter()
                 run(first, last)
                 finished = last - first
-                wanted = max(1, int(finished * min(16.0, _BLOCK_SECONDS / (time.perf_counter() - began + 1e-9))))
+                rate = finished / (time.perf_counter() - began + 1e-9)
+                wanted, smallest = max(1, int(min(16 * finished, rate * _BLOCK_SECONDS))), int(rate * _LEAST_SECONDS)
 
     def work_on_threads(self, report: Callable[[int], None]) -> None:
         outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()

@@ -18,28 +18,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cloudpickle
-from numpy.typing import NDArray
 
-from .allocator import keep_freed_memory, release_freed_memory
+from .._compile.guards import held_across_fork
 from .blocks import BRIEF, Bar
-
-Block = Sequence[Any]  # Arrays with a row for each task, and after the named ones anything else.
-Piece = tuple[range, Block]
-Keep = Callable[[range, Block], None]
+from .job import Job, Piece
 
 _BLOCK_SECONDS = 0.5
 _BLOCKS_A_SECOND = 100  # From all workers together, which one scheduler handles with ease.
 _MOST_INPUT_BYTES = 1 << 23
 _SMALL_BYTES = 1 << 14  # A job this small costs less to send with every block than to ask for.
 _JOBS_KEPT, _KEPT_SECONDS = 2, 10.0
-
-
-def write_into(*outputs: NDArray[Any]) -> Keep:
-    def keep(tasks: range, block: Block) -> None:
-        for output, values in zip(outputs, block, strict=False):
-            output[tasks.start : tasks.stop] = values
-
-    return keep
 
 
 @dataclass
@@ -70,20 +58,15 @@ class Cluster:
 
     def run(
         self,
-        job: Callable[[range, Any], list[Piece]],
-        count: int,
-        keep: Keep,
-        *,
-        names: Sequence[str],
+        job: Job,
+        remote: Callable[[range, Any], list[Piece]],
+        inputs: Callable[[range], Any],
         workers: int,
         progress: bool | None,
-        unit: str,
-        grain: int = 1,
-        inputs: Callable[[range], Any] = lambda tasks: None,
-        input_bytes: int = 0,
     ) -> None:
-        """Hand each piece of ``job(tasks, inputs(tasks))`` to ``keep``. Blocks start at multiples of ``grain``."""
-        self.stages.append(stage := Stage(count, names, list(next(self._earlier, Stage(0, ())).pieces)))
+        """Have the workers call ``remote(tasks, inputs(tasks))``, and keep each of the pieces that it gives."""
+        count, keep = job.count, job.keep
+        self.stages.append(stage := Stage(count, job.names, list(next(self._earlier, Stage(0, ())).pieces)))
         for piece in stage.pieces:
             keep(*piece)
         gaps, left = stage.gaps()[::-1], count - sum(len(tasks) for tasks, _ in stage.pieces)
@@ -91,8 +74,8 @@ class Cluster:
         running: dict[Any, range] = {}
         seen, wanted, done = set[Any](), 1, count - left
         with ExitStack() as stack:
-            bar = stack.enter_context(Bar(count, unit, progress))
-            send = stack.enter_context(_DaskSender(self.executor, job) if self.is_dask else _Sender(self.executor, job))
+            bar = stack.enter_context(Bar(count, job.unit, progress))
+            send = stack.enter_context((_DaskSender if self.is_dask else _Sender)(self.executor, remote))
             stack.callback(_abandon, running, stage)
             least = send.threads or workers
 
@@ -105,8 +88,8 @@ class Cluster:
                 threads = max(least, len(seen))
                 while gaps and len(running) < 2 * threads:
                     share = max(-(-left // (2 * threads)), wanted // 16)  # So that the threads finish together.
-                    size = min(wanted, share, _MOST_INPUT_BYTES // (input_bytes or 1) or 1)
-                    gap, size = gaps.pop(), size + -size % grain
+                    size = min(wanted, share, _MOST_INPUT_BYTES // (job.input_bytes or 1) or 1)
+                    gap, size = gaps.pop(), size + -size % job.grain
                     gaps += [gap[size:]] * (size < len(gap))
                     submit(gap[:size], not seen and len(running) < least)
                     left -= len(gap[:size])
@@ -163,7 +146,7 @@ class _Parcel:
             return self._job
 
 
-_configuring, _keeping = threading.Lock(), threading.Lock()
+_configuring, _keeping = held_across_fork(threading.Lock()), held_across_fork(threading.Lock())
 _process = secrets.token_hex(8)  # Tells machines apart.
 _parcels: dict[str, _Parcel] = {}
 
@@ -183,7 +166,6 @@ def _answer(tasks: range, given: Any, token: str, parcel: _Parcel | None) -> _An
     if parcel is None:
         return None
     try:
-        keep_freed_memory()
         job, began = parcel.open(), time.perf_counter()
         pieces = job(tasks, given)
         return _Answer(pieces, time.perf_counter() - began, (_process, os.getpid(), threading.get_ident()))
@@ -195,17 +177,11 @@ def _keep_a_while(token: str, parcel: _Parcel) -> None:
     """No worker is told that a job has ended."""
     with _keeping:
         _forget(token)
-        _parcels[token], parcel.expiry = parcel, threading.Timer(_KEPT_SECONDS, _expire, (token,))
+        _parcels[token], parcel.expiry = parcel, threading.Timer(_KEPT_SECONDS, _forget, (token,))
         parcel.expiry.daemon = True
         parcel.expiry.start()
         for older in list(_parcels)[:-_JOBS_KEPT]:
             _forget(older)
-
-
-def _expire(token: str) -> None:
-    _forget(token)
-    if not _parcels:
-        release_freed_memory()
 
 
 def _forget(token: str) -> None:

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compile.bind.adapter import doubles_needed
+from .._compile.bind.layout import doubles_in
 from .._compile.bind.objective import Binding, CompiledObjective
 from .._compile.cache import CompiledFunction, load
 from .._compile.codegen.device import device_kernel, holder
@@ -21,6 +21,7 @@ _THREADS_IN_GROUP = 128
 _RESIDENT = 300_000  # The most threads that a GPU runs at once. The driver reserves local memory for them all.
 _MOST_LOCAL = 8192  # Doubles.
 _MOST_TASKS = 1 << 18
+_SPARE = 32  # Doubles after a function's arguments, in case a GPU pads them differently.
 
 _launching = threading.Lock()  # The simulator takes one kernel at a time. On a GPU, a launch returns at once.
 
@@ -86,7 +87,8 @@ class Gpu:
             options, held = arguments[0].copy(), []
             for slot, each in enumerate(objectives):
                 if each and each.args and not self._simulated:
-                    held.append((context := cuda.device_array(doubles_needed(each.args)), given := send(each.args)))
+                    context = cuda.device_array(doubles_in(numba.typeof(each.args)) + _SPARE)
+                    held.append((context, given := send(each.args)))
                     self._launch(holder(), 1, stream, context, given)
                     address = context.__cuda_array_interface__["data"][0]
                     options[slot * BOUND_SIZE + HANDLE_SIZE :].view(np.uint64)[0] = address

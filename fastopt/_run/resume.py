@@ -25,7 +25,7 @@ class Unfinished:
 
     def __init__(self, call: bytes, seed: int | None, stages: list[Stage]) -> None:
         self._call, self.seed, self._stages = call, seed, stages
-        self._latest = [stage for stage in stages if stage.pieces][-1]
+        self._latest = [stage for stage in stages if stage.pieces and stage.names][-1]
         self._latest.pieces.sort(key=lambda piece: piece[0].start)
         self.count = self._latest.count
 
@@ -70,7 +70,7 @@ def _run(call: Any, args: tuple[Any, ...], options: dict[str, Any], cluster: Clu
     try:
         return call.__wrapped__(*args, executor=cluster, **options)
     except BaseException as error:
-        if any(stage.pieces for stage in cluster.stages):
+        if any(stage.pieces and stage.names for stage in cluster.stages):
             with contextlib.suppress(TypeError):  # A spent generator of folds, say. The error itself matters more.
                 left = Unfinished(cloudpickle.dumps((call, args, options)), options.get("seed"), cluster.stages)
                 error.unfinished = left  # type: ignore[attr-defined]

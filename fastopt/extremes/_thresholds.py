@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from .._checks import check_count
 from .._kernels.core.status import Status
 from .._report import Band, Tabular, frozen, quietly
-from .._run.blocks import check_progress, resolve_workers, run_each
+from .._run.backend import Backend
+from .._run.job import Block, Job, Worker, write_into
+from .._run.resume import distributed
 from .._run.seeds import resolve_seed
 from ..likelihood import fit
 from ..likelihood._fit import plain_problem
@@ -140,6 +142,7 @@ def parameter_stability(
     return _scan(levels, counts, sign, level, curves)
 
 
+@distributed
 def choose_threshold(
     data: Any,
     thresholds: ArrayLike | None = None,
@@ -149,6 +152,7 @@ def choose_threshold(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
 ) -> ThresholdChoice:
     """The threshold with the least expected quantile discrepancy (Murphy, Tawn and Varty, 2025).
 
@@ -173,6 +177,8 @@ def choose_threshold(
         The number of threads, which does not change the result.
     progress : bool, optional
         Whether to show a progress bar.
+    executor : optional
+        A Dask client or a ``concurrent.futures.Executor`` to run the candidates on.
 
     Returns
     -------
@@ -185,23 +191,25 @@ def choose_threshold(
     >>> choose_threshold(rain, seed=1).counts
     array([100,  85,  73,  62,  53,  46,  39,  33])
     """
-    check_progress(progress)
+    backend = Backend.read(workers, progress, executor)
     values, levels, counts, sign = read_candidates(data, thresholds, tail, in_upper_tail)
     replicates, seed = check_count("replicates", replicates, least=2, most=10**6), resolve_seed(seed)
 
-    problem = plain_problem(GPD)
-    problem.compile()
+    problem, largest = plain_problem(GPD), values[-counts.max() :]
 
-    def discrepancy(i: int, stop: Any) -> tuple[float, float]:
-        excesses, rng = values[-counts[i] :] - levels[i], np.random.default_rng([seed, i])
-        usable = np.concatenate([np.zeros(0), *_discrepancies(excesses, replicates, rng, Solver(problem, stop))])
+    def discrepancy(tasks: range, _: None, worker: Worker) -> Block:
+        i = tasks.start
+        excesses, rng = largest[-counts[i] :] - levels[i], np.random.default_rng([seed, i])
+        usable = np.concatenate([np.zeros(0), *_discrepancies(excesses, replicates, rng, Solver(problem, worker.stop))])
         usable = usable[np.isfinite(usable)]
-        return (
-            (usable.mean(), usable.std() / np.sqrt(len(usable))) if 2 * len(usable) > replicates else (np.nan, np.nan)
+        mean, se = (
+            (usable.mean(), usable.std() / np.sqrt(len(usable))) if 2 * len(usable) > replicates else [np.nan] * 2
         )
+        return [mean], [se]
 
-    options = dict(workers=resolve_workers(workers), progress=progress, unit="thresholds")
-    means, errors = np.array(run_each(discrepancy, len(levels), **options)).T
+    means, errors = np.empty((2, len(levels)))
+    keep, names = write_into(means, errors), ("discrepancy", "se")
+    backend.run(Job(len(levels), "thresholds", discrepancy, keep, names=names, most=1, load=problem.compile))
     if np.isnan(means).all():
         raise ValueError("no threshold gives excesses that a GPD can be fitted to")
     # A GPD that ends at the largest value can follow a few excesses closely, but gives no interval for a level.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import get_config, metrics
+from sklearn import config_context, get_config, metrics
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
@@ -16,6 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 from .._checks import check_count
 from .._inputs.labels import Rows, is_pandas, labels_of
 from .._report import Tabular, frozen
+from .._run.backend import Backend
+from .._run.job import Block, Job, Worker
+from .._run.resume import distributed
 from ._matrix import is_sparse, read_sparse
 from ._vectors import read_labels, read_weights
 from .convex._basis import Floats
@@ -62,8 +65,19 @@ class Evaluation(Tabular):
         return [title], columns, rows
 
 
+@distributed
 def evaluate(
-    model: Any, X: Any, y: Any, *, cv: Any = None, groups: Any = None, positive: Any = None, sample_weight: Any = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    groups: Any = None,
+    positive: Any = None,
+    sample_weight: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    executor: Any = None,
 ) -> Evaluation:
     """Score a classifier or pipeline: its confusion matrix, error rates and ROC curves.
 
@@ -83,6 +97,12 @@ def evaluate(
     sample_weight : array-like, optional
         How many times each row counts, in the figures and in the fits of the folds. A count of folds divides the
         observations, as if the rows were repeated. A splitter divides whole rows.
+    workers : int, optional
+        Threads for the folds. By default one, since the model may not be safe on several.
+    progress : bool, optional
+        Whether to show a bar; by default, only for a long job on a terminal.
+    executor : optional
+        A Dask client or a ``concurrent.futures.Executor`` to fit the folds on.
 
     Returns
     -------
@@ -97,6 +117,7 @@ def evaluate(
     array([[3, 0],
            [0, 7]])
     """
+    backend = Backend.read(workers, progress, executor).threaded_if(False)
     # X goes to the model unread, since a pipeline may take text or categories.
     X = read_sparse(X) if is_sparse(X) else X
     row_labels, n = Rows("X", labels_of(X)), X.shape[0] if hasattr(X, "shape") else len(X)
@@ -111,14 +132,41 @@ def evaluate(
     else:
         if groups is not None:
             groups = read_labels("groups", row_labels.align("groups", groups), n, "row of X")[1]
-        folds = []
-        for train, test in _splits(cv, X, codes, groups, np.ones(n) if weights is None else weights):
-            weighted = {} if weights is None else dict.fromkeys(_weight_parameters(model), train.weights)
-            fitted = clone(model).fit(_rows(X, train.rows), labels[codes[train.rows]], **weighted)
-            folds.append((*test, *_predict(fitted, _rows(X, test.rows), classes)))
-        rows, weights, predicted, scores = map(np.concatenate, zip(*folds, strict=True))
+        splits = list(_splits(cv, X, codes, groups, np.ones(n) if weights is None else weights))
+        weighted = [] if weights is None else _weight_parameters(model)
+        predicted, scores = _cross_predict(model, X, labels[codes], classes, splits, weighted, backend)
+        rows, weights = map(np.concatenate, zip(*(test for _, test in splits), strict=True))
         truth = truth[rows]
     return _summarise(classes, own, truth, predicted, scores, weights)
+
+
+def _cross_predict(
+    model: Any,
+    X: Any,
+    y: NDArray[Any],
+    classes: NDArray[Any],
+    splits: list[tuple[Part, Part]],
+    weight_parameters: list[str],
+    backend: Backend,
+) -> list[NDArray[Any]]:
+    """The predicted classes and the scores of each fold's held-out rows, end to end."""
+    config, folds = get_config(), list[Any]([None] * len(splits))
+
+    def run(tasks: range, split: tuple[Part, Part], worker: Worker) -> Block:
+        train, test = split
+        with config_context(**config):  # scikit-learn keeps its settings for each thread.
+            weights = dict.fromkeys(weight_parameters, train.weights)
+            fitted = clone(model).fit(_rows(X, train.rows), y[train.rows], **weights)
+            predicted, scores = _predict(fitted, _rows(X, test.rows), classes)
+        return [np.mean(classes[predicted] == y[test.rows])], (predicted, scores)
+
+    def keep(tasks: range, block: Block) -> None:
+        folds[tasks.start] = block[1]
+
+    job = Job(len(splits), "folds", run, keep, lambda tasks: splits[tasks.start], ("accuracy",), most=1, brief=True)
+    job.input_bytes = 16 * len(y)
+    backend.run(job)
+    return [np.concatenate(arrays) for arrays in zip(*folds, strict=True)]
 
 
 def _splits(cv: Any, X: Any, codes: NDArray[np.intp], groups: Any, weights: Floats) -> Iterator[tuple[Part, Part]]:

@@ -12,7 +12,6 @@ from .._compile.bind.objective import as_arguments
 from .._inputs.labels import align_together, is_labelled
 
 MAX_TASKS = 10**9
-_NUMBERS = float, int
 
 
 def trial(fun: Any, *arguments: Any) -> Any:
@@ -22,12 +21,6 @@ def trial(fun: Any, *arguments: Any) -> Any:
             return np.asarray(getattr(fun, "py_func", fun)(*arguments))
     except Exception:
         return None
-
-
-def are_numbers(pair: Any, args: Any) -> bool:
-    """Whether these plainly make one problem."""
-    is_pair = isinstance(pair, (tuple, list)) and len(pair) == 2
-    return is_pair and all(isinstance(value, _NUMBERS) for value in (*pair, *as_arguments(args)))
 
 
 def _is_array(value: Any) -> bool:

@@ -20,9 +20,10 @@ from .._compile.codegen.hoisting import Layout, sample_sum
 from .._compile.trace.graph import PARAMETERS, Graph
 from .._inputs.labels import align
 from .._kernels.core.pointers import padded
-from .._run.blocks import threads_for
+from .._run.backend import Backend
 from ..linear._inputs import Data
 from ..linear.estimators._base import Regressor
+from ..optimize._jobs import worth_threads
 from ..optimize.local._valleys import Valleys
 
 _MOST_FOR_HULL = 4
@@ -88,8 +89,8 @@ class Surrogate(ScaledRegressor):
 
     def _values(self, X: Any) -> Floats:
         objective, edge = self._objective(1.0), np.full(X.shape[1], np.inf)
-        threads = threads_for([], None, len(X) * objective.seconds / 3e-8, 0)
-        return Valleys(objective, -edge, edge).values(np.ascontiguousarray(X, float), threads)
+        backend = Backend.read(None, False).threaded_if(worth_threads([], len(X) * objective.seconds / 3e-8, 0))
+        return Valleys(objective, -edge, edge).values(np.ascontiguousarray(X, float), backend)
 
     def _objective(self, sign: float) -> Prepared:
         raise NotImplementedError

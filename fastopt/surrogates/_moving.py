@@ -13,7 +13,8 @@ from .._compile.bind.objective import Floats, Prepared
 from .._compile.cache import load, load_pointer
 from .._compile.codegen.likelihood import compile_transform
 from .._kernels.surrogates import local_polynomial as local
-from .._run.blocks import private_memory, run_tasks, threads_for
+from .._run.blocks import private_memory, resolve_workers, run_tasks
+from ..optimize._jobs import worth_threads
 from ._base import Surrogate
 
 _MOST_TERMS, _MOST_SCORED = 500, 1000
@@ -92,9 +93,8 @@ class MovingLeastSquares(Surrogate):
             context[local.THETA] = theta
             return nullcontext(functools.partial(load(local.left_out), context, *arrays, stop))
 
-        run_tasks(
-            worker, len(rows), workers=threads_for([], None, len(rows) * len(self.y_) / 20, 0), interruptible=True
-        )
+        workers = resolve_workers(None) if worth_threads([], len(rows) * len(self.y_) / 20, 0) else 1
+        run_tasks(worker, len(rows), workers=workers, interruptible=True)
         return self.y_[chosen] - values
 
     def _context(self, sign: float = 1.0) -> Floats:

@@ -14,6 +14,7 @@ from ..._kernels.core.pointers import SIGNATURE, as_integers, deposit, pointer, 
 from ..._kernels.global_search.state import DRAWS
 from ..cache import CompiledFunction, rebind
 from .forms import COMPLEX, INTEGER_STATE, NUMBER, STATE, VECTOR, Form
+from .freeze import enters_python
 
 _numbers = itertools.count()
 
@@ -21,6 +22,7 @@ _numbers = itertools.count()
 _fun: Any = None
 _read_args: Any = None
 _cast: Any = None
+_view: Any = None
 _size = _outputs = 0
 _sign = 1.0
 
@@ -71,15 +73,15 @@ def _write(result: Any, out: Pointer, count: int, sign: float) -> float:
 
 
 def _value(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _sign * _number(_fun(view(x, _size), *_read_args(context)))
+    return _sign * _number(_fun(_view(x, _size), *_read_args(context)))
 
 
 def _array(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _write(_fun(view(x, _size), *_read_args(context)), out, _outputs, _sign)
+    return _write(_fun(_view(x, _size), *_read_args(context)), out, _outputs, _sign)
 
 
 def _value_and_array(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    value, array = _fun(view(x, _size), *_read_args(context))
+    value, array = _fun(_view(x, _size), *_read_args(context))
     return _sign * _number(value) + _write(array, out, _outputs, _sign)
 
 
@@ -94,17 +96,48 @@ def _of_complex(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
 
 
 def _of_state(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    return _sign * _number(_fun(view(_cast(shift(x, DRAWS)), _size - DRAWS), *_read_args(context, n)))
+    return _sign * _number(_fun(_view(_cast(shift(x, DRAWS)), _size - DRAWS), *_read_args(context, n)))
 
 
 def _of_change(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
-    state = view(_cast(shift(x, DRAWS)), _size - DRAWS)
-    return _sign * _number(_fun(state, view(x, DRAWS), *_read_args(context, n)))
+    state = _view(_cast(shift(x, DRAWS)), _size - DRAWS)
+    return _sign * _number(_fun(state, _view(x, DRAWS), *_read_args(context, n)))
 
 
 def _of_move(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
     _fun(view(_cast(shift(x, DRAWS)), _size - DRAWS), view(x, DRAWS), *_read_args(context, n))
     return 0.0
+
+
+def _of_copied_move(x: Pointer, n: int, context: Pointer, out: Pointer) -> float:
+    state = view(_cast(shift(x, DRAWS)), _size - DRAWS)
+    moved = state.copy()
+    _fun(moved, _view(x, DRAWS), *_read_args(context, n))
+    for i in range(len(state)):
+        state[i] = moved[i]
+    return 0.0
+
+
+@numba.njit
+def _copied(start: Pointer, count: int) -> Any:
+    return view(start, count).copy()
+
+
+def _can_keep_arrays(value_type: Any, is_slot: bool = False) -> bool:
+    """Whether a function could store an array in a value of this type, which ``is_slot`` if it can be replaced."""
+    match value_type:
+        case types.BaseTuple():
+            return any(_can_keep_arrays(item, is_slot) for item in value_type)
+        case types.ListType():
+            return _can_keep_arrays(value_type.item_type, is_slot=True)
+        case types.DictType():
+            return _can_keep_arrays(value_type.value_type, is_slot=True)
+        case types.Array():
+            return is_slot and value_type.ndim == 1
+        case types.Dispatcher():
+            return enters_python(value_type.dispatcher)
+    plain = types.Number, types.Boolean, types.NoneType, types.UnicodeType, types.Record, types.NumPyRandomGeneratorType
+    return value_type is not None and not isinstance(value_type, plain)
 
 
 @inline
@@ -128,11 +161,16 @@ def compile_adapter(dispatcher: Any, args_type: Any, form: Form) -> CompiledFunc
         read_args = numba.njit(lambda context, task: read(context), forceinline=True)
     of_vector = _value if form.shape is None else _value_and_array if form.with_value else _array
     template = {NUMBER: _of_number, COMPLEX: _of_complex}.get(form.kind, of_vector)
+    # A point is a view of the solver's workspace, which is reused and then freed. A function that may keep it gets a
+    # copy instead. Copying for every function would take longer than a cheap objective does.
+    copies = _can_keep_arrays(args_type) or enters_python(dispatcher)
     if form.kind >= STATE:
-        template = {"fun": _of_state, "change": _of_change, "move": _of_move}[form.name]
+        template = {"fun": _of_state, "change": _of_change, "move": _of_copied_move if copies else _of_move}[form.name]
     cast = as_integers if form.kind == INTEGER_STATE else _unchanged
     names = {"_fun": dispatcher, "_read_args": read_args, "_size": form.size, "_outputs": form.outputs}
-    adapter = rebind(template, f"adapter_{next(_numbers)}", _sign=form.sign, _cast=cast, **names)
+    adapter = rebind(
+        template, f"adapter_{next(_numbers)}", _sign=form.sign, _cast=cast, _view=_copied if copies else view, **names
+    )
     return CompiledFunction(numba.njit(SIGNATURE)(adapter))
 
 
@@ -141,10 +179,3 @@ def holders(args_type: Any) -> tuple[Any, Any]:
     """Functions that put arguments in a context, and that let go of them."""
     release = rebind(_release, f"release_{next(_numbers)}", _read_args=reader(args_type, take=True))
     return numba.njit(hold_arguments), numba.njit(release)
-
-
-def doubles_needed(value: Any) -> int:
-    """More than Numba's form of a value takes: an array has five words and two for each dimension."""
-    if isinstance(value, tuple):
-        return 1 + sum(map(doubles_needed, value))
-    return 32 + 2 * getattr(value, "ndim", 0)

@@ -15,13 +15,16 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import is_jitted
+
+from ..guards import held_across_fork
 
 _REMEMBERED = 256
 _LIBRARIES = {"numpy", "numba", "scipy", "math", "cmath", "random"}  # Numba has its own versions of their functions.
 _CONSTANTS, _PURE_BUILTINS = (int, float, np.ufunc), {"abs", "sum", "len", "range", "zip", "enumerate", "pow"}
 _REACHING = "IMPORT_NAME", "STORE_GLOBAL"
 
-_lock = threading.Lock()
+_lock = held_across_fork(threading.Lock())
 _dispatchers: OrderedDict[Hashable, Any] = OrderedDict()
 
 
@@ -87,6 +90,21 @@ def names_read(function: FunctionType) -> tuple[list[str], frozenset[str]]:
     """The globals that a function reads, and the attributes."""
     names, attributes, _ = _survey(function.__code__)
     return [name for name in names if name in function.__globals__], attributes
+
+
+def enters_python(value: Any, seen: set[int] | None = None, attributes: frozenset[str] = frozenset()) -> bool:
+    """Whether a jitted function, or one that it calls, has an ``objmode`` block."""
+    seen = set() if seen is None else seen
+    if isinstance(value, ModuleType):
+        reached = [vars(value)[name] for name in attributes & vars(value).keys()]
+        return any(enters_python(item, seen) for item in reached)
+    if value is numba.objmode or not is_jitted(value) or id(value) in seen:
+        return value is numba.objmode
+    seen.add(id(value))
+    function = value.py_func
+    names, attributes = names_read(function)
+    outside = *(function.__globals__[name] for name in names), *(c.cell_contents for c in function.__closure__ or ())
+    return any(enters_python(item, seen, attributes) for item in outside)
 
 
 def plain_fingerprint(function: Any) -> Hashable:

@@ -3,9 +3,9 @@
 import functools
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, Self
 
 import numba
 import numpy as np
@@ -16,19 +16,42 @@ from ..._kernels.core import callback
 from ..._kernels.core.pointers import BOUND_SIZE
 from ..._report import CompilationWarning, warn
 from ..cache import CompiledFunction, load_pointer
-from .adapter import compile_adapter, doubles_needed, holders
+from ..guards import interrupts_between_passes
+from .adapter import compile_adapter, holders
 from .forms import Form
 from .freeze import jit_as_it_stands
+from .layout import doubles_in
 from .server import Server, callback_memory
 
 Floats = NDArray[np.float64]
 
 _POINTS_COMPARED = 5
 _REMEMBERED = 256
+_CACHE_LINE = 16  # Doubles.
 _proven: OrderedDict[Any, CompiledFunction] = OrderedDict()
 
 
-class PythonObjective:
+class _UserObjective:
+    """A function with ``args``. In a batch, each array among them has an entry for each task."""
+
+    args: tuple[Any, ...]
+    form: Form
+
+    @property
+    def task_arrays(self) -> list[NDArray[Any]]:
+        return [arg for arg in self.args if isinstance(arg, np.ndarray)] if self.form.batched else []
+
+    def for_block(self, arrays: Sequence[NDArray[Any]]) -> Self:
+        """The objective for a block of tasks, given their entries of the ``task_arrays``."""
+        if not arrays:
+            return self
+        other, remaining = object.__new__(type(self)), iter(arrays)
+        args = tuple(next(remaining) if isinstance(arg, np.ndarray) else arg for arg in self.args)
+        vars(other).update(vars(self), args=args)
+        return other
+
+
+class PythonObjective(_UserObjective):
     """Calls ``fun`` as it is, from inside the compiled solver."""
 
     compiled = False
@@ -36,15 +59,15 @@ class PythonObjective:
     seconds = 0.0  # Signals are handled inside the callback, so no solve is too long to wait for.
 
     def __init__(self, fun: Callable[..., Any], args: tuple[Any, ...], form: Form) -> None:
-        self._fun, self._args, self._form = fun, args, form
+        self._fun, self.args, self.form = fun, args, form
         self.function = load_pointer(callback.call_python_in_full if form.outputs else callback.call_python)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PythonObjective, (self._fun, self._args, self._form)
+        return PythonObjective, (self._fun, self.args, self.form)
 
     def open(self) -> tuple[Floats, Callable[[], None]]:
         """A context for one thread, and what to call when that has finished with it."""
-        fun, args, form = self._fun, self._args, self._form
+        fun, args, form = self._fun, self.args, self.form
         memory = callback_memory(form.size, form.outputs)
         if form.is_plain:
             return memory, Server(fun, args, memory, form).__exit__
@@ -65,7 +88,7 @@ class PythonObjective:
         return memory, Server(call, (), memory).__exit__
 
 
-class CompiledObjective:
+class CompiledObjective(_UserObjective):
     """Calls a Numba dispatcher through a small adapter, which is all that a new objective compiles."""
 
     compiled = True
@@ -74,11 +97,13 @@ class CompiledObjective:
         # Without TBB or OpenMP, Numba aborts the process when two threads enter a parallel region.
         self.suits_threads = not dispatcher.targetoptions.get("parallel")
         self.args = args = tuple(map(_as_numba_argument, args))
-        self._args_type, self._recipe = _type_of(args), (dispatcher, args, form, x.copy())
-        self.evaluate = functools.partial(form.evaluate, dispatcher, args, compiled=True)
+        self._args_type, self._dispatcher, self.form, self._x = _type_of(args), dispatcher, form, x.copy()
         if not (known := _proven.get(key := (dispatcher, self._args_type, form))):
-            self.evaluate(x, 0)  # A mistake shows here, with a clearer message than the adapter's.
-            known = _proven[key] = compile_adapter(*key)
+            with interrupts_between_passes():
+                self.evaluate(x, 0)  # A mistake shows here, with a clearer message than the adapter's.
+                known = _proven[key] = compile_adapter(*key)
+                if close := self.open()[1]:  # This compiles the functions that hold the arguments.
+                    close()
             if len(_proven) > _REMEMBERED:
                 _proven.popitem(last=False)
         self.function: CompiledFunction = known
@@ -90,7 +115,10 @@ class CompiledObjective:
             form.take(result, arguments[0], x, np.empty(form.outputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CompiledObjective, self._recipe
+        return CompiledObjective, (self._dispatcher, self.args, self.form, self._x)
+
+    def evaluate(self, x: Floats, task: int) -> Floats:
+        return self.form.evaluate(self._dispatcher, self.args, x, task, compiled=True)
 
     def open(self) -> tuple[Floats, Callable[[], None] | None]:
         """As for the Python route. Each thread holds ``args`` for itself, so none shares a reference count."""
@@ -98,7 +126,7 @@ class CompiledObjective:
             return _NO_CONTEXT, None
         if self._args_type is _floats_type(len(self.args)):
             return np.array(self.args), None  # That is Numba's own form of them.
-        memory, (hold, release) = np.zeros(doubles_needed(self.args)), holders(self._args_type)
+        memory, (hold, release) = np.zeros(doubles_in(self._args_type) + _CACHE_LINE), holders(self._args_type)
         hold(memory, self.args)
         return memory, functools.partial(release, memory)
 
@@ -111,6 +139,7 @@ class Prepared:
 
     compiled = True
     suits_threads = True
+    task_arrays = ()
 
     def __init__(self, function: CompiledFunction, context: Callable[[], Floats], seconds: float) -> None:
         """``context`` gives one for a thread."""
@@ -119,6 +148,9 @@ class Prepared:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.recipe
+
+    def for_block(self, arrays: Sequence[NDArray[Any]]) -> Self:
+        return self
 
     def open(self) -> tuple[Floats, None]:
         return self._context(), None
@@ -143,7 +175,9 @@ class Binding:
     def __enter__(self) -> Callable[..., Any]:
         return self._job
 
-    def __exit__(self, *raised: object) -> None:
+    def __exit__(self, kind: object = None, error: BaseException | None = None, traceback: object = None) -> None:
+        if error and any(isinstance(arg, np.ndarray) for arg in error.args):  # One may be a view of the workspace.
+            error.args = tuple(arg.copy() if isinstance(arg, np.ndarray) else arg for arg in error.args)
         while self._opened:
             _, close = self._opened.pop()
             try:

@@ -1,6 +1,6 @@
 """Objectives that stand for another compiled function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from .objective import Floats, Objective, Prepared
 class Recorder:
     """Stands in for an objective, and remembers the lowest point that any solver has shown it."""
 
+    task_arrays = ()
+
     def __init__(self, objective: Objective, size: int) -> None:
         self._objective, self._size, self.function = objective, size, load_pointer(blocks.recording)
         self.compiled, self.suits_threads, self.seconds = objective.compiled, objective.suits_threads, objective.seconds
@@ -20,6 +22,10 @@ class Recorder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recorder, (self._objective, self._size)
+
+    def for_block(self, arrays: Sequence[Floats]) -> Recorder:
+        """A recorder with records of its own, which the block returns from wherever it has run."""
+        return Recorder(self._objective, self._size)
 
     def open(self) -> tuple[Floats, Callable[[], Any]]:
         memory, (context, close) = np.zeros(blocks.LOWEST_POINT + 2 * self._size + 8), self._objective.open()

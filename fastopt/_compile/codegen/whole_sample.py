@@ -13,6 +13,7 @@ from ..._kernels import differences
 from ..._kernels.core.jit import Pointer, kernel
 from ..._kernels.core.pointers import SIGNATURE, padded, shift
 from ..cache import CompiledFunction, load_pointer, rebind
+from ..guards import interrupts_between_passes
 
 IDENTITY, LOG, LOGIT = range(3)
 
@@ -67,7 +68,8 @@ class WholeSampleLikelihood:
             arguments = _append(arguments, item)
         names = {"_function": dispatcher, "_arguments": arguments, "_header": self.header}
         try:
-            adapter = numba.njit(SIGNATURE)(rebind(_template, f"whole_sample_{next(_numbers)}", **names))
+            with interrupts_between_passes():
+                adapter = numba.njit(SIGNATURE)(rebind(_template, f"whole_sample_{next(_numbers)}", **names))
         except numba.core.errors.NumbaError as error:
             raise TypeError(
                 f"Numba cannot compile {dispatcher.__name__}; its reason is above. The data columns are arrays of "

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._report import Tabular, frozen, warn
-from ..._run.cluster import Block, write_into
+from ..._run.job import Block, write_into
 from ..._run.resume import distributed
 from .._result import Fit
 from ..data._record import Record

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..._kernels.likelihood import task
 from ..._report import frozen
 from ..._run.backend import Backend
-from ..._run.cluster import Block, write_into
+from ..._run.job import Block, write_into
 from ..data._sample import Samples
 from ..families._process import EXPOSURE
 from ..replicates._replicates import Run, Work, in_blocks

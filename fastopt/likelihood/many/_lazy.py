@@ -1,12 +1,16 @@
 """``fit_many`` on a Dask array: a graph that fits each chunk as a batch of its own."""
 
+import functools
 import secrets
 from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import cloudpickle
 import dask
 import dask.array
+import dask.local
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -54,6 +58,24 @@ class _Fitter(NamedTuple):
             return fit_all(source, Plan.of(source, self.start), Backend.read(1, False, None, self.device))
 
 
+def _scheduler(backend: Backend) -> Any:
+    """What Dask should compute with: None for its default.
+
+    Dask would hand an executor closures, which only threads can take. So for any other, the tasks are pickled here.
+    """
+    if not backend.cluster:
+        return None
+    executor = backend.cluster.executor
+    if backend.cluster.is_dask or isinstance(executor, ThreadPoolExecutor):
+        return executor
+    return functools.partial(_compute_pickled, executor, backend.workers)
+
+
+def _compute_pickled(executor: Any, workers: int, graph: Any, keys: Any) -> Any:
+    options = dict(dumps=cloudpickle.dumps, loads=cloudpickle.loads, chunksize=1)
+    return dask.local.get_async(executor.submit, workers, graph, keys, **options)
+
+
 class Chunks:
     """The arguments of ``fit_many``, in chunks that hold whole samples."""
 
@@ -67,13 +89,13 @@ class Chunks:
         sign: float,
         start: Any,
         device: str | None,
-        cluster: Any,
+        backend: Backend,
     ) -> None:
         self.grid = grid = Grid(*next(iter(inputs.observed.items())), axis)
         data = np.moveaxis(grid.shaped(grid.name, inputs.observed[grid.name]), grid.axis, -1)
         if data.numblocks[-1] > 1:
             data = data.rechunk(("auto",) * len(grid.shape) + (-1,))
-        self.chunks, self.arrays, self.executor = data.chunks, list[Any](), cluster and cluster.executor
+        self.chunks, self.arrays, self.scheduler = data.chunks, list[Any](), _scheduler(backend)
 
         def chunked(array: Any) -> int:
             """Its place among the arrays. It is cut before it is broadcast, so that nothing large is made."""
@@ -111,7 +133,7 @@ class Chunks:
         self.example = self.fitter._replace(device=None).fit(empty)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "executor": None}
+        return {**vars(self), "scheduler": None}
 
     def map(self, digest: Callable[[ManyFits, Any], Any], rows: int) -> Any:
         """The ``rows`` arrays that ``digest`` makes of each chunk's fits and the numbers of its samples, stacked."""
@@ -153,7 +175,7 @@ class LazyFits(ManyFits):
     def compute(self) -> LazyFits:
         """The same fits, with their arrays in memory."""
         names = "params", "se", *COLUMN_TYPES
-        arrays = dask.compute(*(getattr(self, name) for name in names), scheduler=self._inference.executor)
+        arrays = dask.compute(*(getattr(self, name) for name in names), scheduler=self._inference.scheduler)
         loaded = replace(self, **dict(zip(names, arrays, strict=True)))
         loaded._warn_of_failures()
         return loaded
@@ -184,7 +206,7 @@ class LazyFits(ManyFits):
 
     def fit_at(self, *index: Hashable) -> Fit:
         chunks, index = self._inference, self._positions(index)
-        arrays = dask.compute(*(array[index][None] for array in chunks.arrays), scheduler=chunks.executor)
+        arrays = dask.compute(*(array[index][None] for array in chunks.arrays), scheduler=chunks.scheduler)
         return chunks.fitter.fit(arrays).fit_at(0)
 
     def to_frame(self) -> Any:

@@ -90,7 +90,7 @@ def fit_many(
     if is_lazy(next(iter(inputs.observed.values()))):
         from ._lazy import Chunks
 
-        return Chunks(problem, inputs, axis, threshold, obs_per_year, sign, start, device, executor).fits()
+        return Chunks(problem, inputs, axis, threshold, obs_per_year, sign, start, device, backend).fits()
     source = Source(problem, inputs, axis, threshold, obs_per_year, sign)
     source.take_ownership()
     return fit_all(source, Plan.of(source, start), backend)

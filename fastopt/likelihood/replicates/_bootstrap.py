@@ -14,7 +14,7 @@ from ..._report import frozen, warn, warn_of_failures
 from ..._resampling.replicates import ReplicateTable
 from ..._run.backend import Backend
 from ..._run.blocks import resolve_workers
-from ..._run.cluster import Block, write_into
+from ..._run.job import Block, write_into
 from ..data._record import Record
 from ..data._sample import Floats
 from ..inference._quantities import (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._run.cluster import Block, write_into
+from ..._run.job import Block, write_into
 from ..data._record import Record
 from ..data._sample import Floats, Samples, column_of, spoil_one_sided
 from ..families._process import EXPOSURE

@@ -1,7 +1,6 @@
 """Run many fits in blocks: on threads, an executor or a GPU."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +8,7 @@ import numpy as np
 from ..._checks import check_count
 from ..._kernels.likelihood import task
 from ..._run.backend import Backend
-from ..._run.blocks import NEVER, run_tasks
-from ..._run.cluster import Block, Keep, Piece
+from ..._run.job import Block, Job, Keep, Worker
 from ..._run.seeds import philox_key, resolve_seed
 from ..data._record import Record
 from ..data._sample import Floats, Samples
@@ -21,6 +19,7 @@ from ._designs import Simulation, Source, source_of
 MAX_REPLICATES = 10**9
 _BLOCK_VALUES = 1 << 15
 _MOST_TASKS = 8192  # In one call, which bounds the temporary arrays.
+_BRIEF_VALUES = 2000  # The longest sample whose fit may keep its thread from Ctrl-C.
 _WORTH_A_BLOCK = 100_000  # Values times starts: about a millisecond of work.
 
 
@@ -45,50 +44,26 @@ class Work(NamedTuple):
 
 
 def in_blocks(work: Work, run: Run, n: int, unit: str, grain: int | None = None, sent: int = 0) -> None:
-    """Do the work on ranges of tasks, which start at multiples of ``grain``. Each is ``sent`` so many values."""
-    (problems, job, keep, names, read), backend = work, run.backend
-    most = grain or min(max(8 * _BLOCK_VALUES // n, 1), _MOST_TASKS)
-    if backend.gpu:
-        most = _tasks_for_gpu(problems[0], backend.gpu, n, sent)
-        most = grain = most + -most % (grain or 1)
-
-    def pieces(tasks: range) -> list[range]:
-        return [tasks[i : i + most] for i in range(0, len(tasks), most)]
-
-    if backend.cluster:
-
-        def remote(tasks: range, given: list[Any]) -> list[Piece]:
-            solvers = [Solver(problem, NEVER) for problem in problems]
-            return [(piece, job(piece, own, *solvers)) for piece, own in zip(pieces(tasks), given, strict=True)]
-
-        options = dict(names=names, unit=unit, grain=grain or 1, input_bytes=8 * sent, **backend.options)
-        return backend.cluster.run(remote, run.count, keep, inputs=lambda tasks: [*map(read, pieces(tasks))], **options)
-    for problem in problems if backend.is_local else ():
-        problem.compile()
-
-    @contextmanager
-    def worker(stop: Any) -> Iterator[Callable[[int, int], None]]:
-        solvers = [Solver(problem, stop, backend.gpu) for problem in problems]
-
-        def block(first: int, last: int) -> None:
-            for piece in pieces(range(first, last)):
-                if not stop[0]:
-                    keep(piece, job(piece, read(piece), *solvers))
-
-        yield block
-
-    brief = backend.is_local and n <= 2000 and not any(problem.family.whole_sample for problem in problems)
-    least = 1 + _WORTH_A_BLOCK // ((n + 30) * sum(problem.runs for problem in problems)) * brief
-    return run_tasks(
-        worker, run.count, unit=unit, interruptible=brief, grain=grain or 1, least=least, **backend.options
-    )
-
-
-def _tasks_for_gpu(problem: Problem, gpu: Any, n: int, sent: int) -> int:
-    if problem.family.whole_sample:
+    """Do the work on samples of size ``n``, in ranges that start at multiples of ``grain``. Each is ``sent`` values."""
+    (problems, fit, keep, names, read), first = work, work.problems[0]
+    is_whole_sample = any(problem.family.whole_sample for problem in problems)
+    if is_whole_sample and run.backend.gpu:
         raise TypeError("a whole-sample model works on arrays, which a GPU's thread cannot make: leave out device")
-    workspace = problem.sample_size(n) + problem.work_size
-    return gpu.block_size(workspace, sent + task.ESTIMATES + problem.size * (3 + problem.size))
+
+    def block(tasks: range, given: Any, worker: Worker) -> Block:
+        return fit(tasks, given, *(Solver(problem, *worker) for problem in problems))
+
+    def load() -> None:
+        for problem in problems:
+            problem.compile()
+
+    job = Job(run.count, unit, block, keep, read, names, grain or 1, input_bytes=8 * sent, load=load)
+    job.most = grain or min(max(8 * _BLOCK_VALUES // n, 1), _MOST_TASKS)
+    job.brief = n <= _BRIEF_VALUES and not is_whole_sample
+    job.least = 1 + _WORTH_A_BLOCK // ((n + 30) * sum(problem.runs for problem in problems)) * job.brief
+    if run.backend.gpu:
+        job.gpu_doubles = first.sample_size(n) + first.work_size, sent + task.ESTIMATES + first.size * (3 + first.size)
+    run.backend.run(job)
 
 
 def on_draws(work: Work, source: Source, run: Run) -> None:

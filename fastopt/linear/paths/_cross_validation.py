@@ -11,7 +11,7 @@ from ..._report import count_statuses, describe_counts, frozen, succeeded, table
 from ..._run.backend import Backend
 from ..._run.blas import single_threaded_blas
 from ..._run.blocks import Stop
-from ..._run.cluster import Block, write_into
+from ..._run.job import Block, write_into
 from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
 from .._inputs import Data, count_observations, read_problem

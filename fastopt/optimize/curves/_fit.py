@@ -101,8 +101,8 @@ def curve_fit(
     model = Model(names, lower, upper, stacked, f, number, given_scale, budget)
     model = model.suited_to_gaps(predictors, first).traced(predictors, first, jit, bool(shape) or starts is not None)
     rows = np.ascontiguousarray(data).reshape(-1, data.shape[-1]) if shape else data.copy()[None]
-    is_parallel = workers or executor or (model.formula and (shape or starts is not None))
-    backend = Backend.read(workers if is_parallel else 1, progress, executor)
+    backend = Backend.read(workers, progress, executor)
+    backend = backend.threaded_if(model.formula is not None and (bool(shape) or starts is not None))
 
     others = () if starts is None else _inputs.further_starts(starts, names, first, lower, upper, resolve_seed(seed))
     fits = model.fit(predictors, rows, weights, points, backend)

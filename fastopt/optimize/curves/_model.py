@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -23,11 +23,13 @@ from ..._kernels.core.pointers import padded
 from ..._kernels.least_squares import fit, state
 from ..._report import CompilationWarning, warn
 from ..._run.backend import ONE_THREAD, Backend
-from ..._run.blocks import Stop, private_memory, run_tasks
-from ..._run.cluster import Piece, write_into
+from ..._run.blocks import Stop, private_memory, run_interruptibly
+from ..._run.job import Block, Job, Worker, write_into
 from .._batches import trial
 
 _BRIEF_VALUES = 10**5  # Observations times parameters, for a fit too short to need a thread that hears Ctrl-C.
+_BRIEF_EVALUATIONS = 10**7  # The same for values and slopes alone, at all points.
+_BLOCK_VALUES = 1 << 18  # In a block's temporary arrays.
 _NO_CONTEXT, _NO_SLOPES = np.zeros(1), np.zeros((0, 0))
 
 
@@ -51,6 +53,12 @@ class Fits(NamedTuple):
     status: NDArray[np.int8]
     summary: Floats
     factor: Floats
+
+    @classmethod
+    def blank(cls, points: Floats) -> Fits:
+        count, size = points.shape
+        summary, factor = np.full((count, fit.SUMMARY_SIZE), np.nan), np.full((count, size * size), np.nan)
+        return cls(points, np.zeros(count, np.int8), summary, factor)
 
 
 @functools.lru_cache(maxsize=256)
@@ -194,83 +202,67 @@ class Model:
 
     def fit(self, x: Predictors, y: Floats, weights: Floats, points: Floats, backend: Backend = ONE_THREAD) -> Fits:
         """From each row of ``points``, which becomes the result's."""
-        count, size = points.shape
-        results = Fits(
-            points,
-            np.zeros(count, np.int8),
-            np.full((count, fit.SUMMARY_SIZE), np.nan),
-            np.full((count, size * size), np.nan),
-        )
-        if backend.cluster:
-            self._fit_on_cluster(x, y, weights, results, backend)
-        else:
-            self._run(fit.fit_block, x, (y, weights, *results), count, backend.workers, backend.progress)
-        return results
-
-    def _fit_on_cluster(self, x: Predictors, y: Floats, weights: Floats, results: Fits, backend: Any) -> None:
-        """A table with one row for all curves travels with the job, and any other with its blocks."""
-        tables = x.rows, y, weights
+        (count, size), tables = points.shape, (x.rows, y, weights)
+        results = Fits.blank(points)
+        # A table with one row for all curves travels with the job, and any other with its blocks.
         shared, bare = [table if len(table) == 1 else None for table in tables], x._replace(rows=_NO_SLOPES)
 
-        def inputs(tasks: range) -> list[Any]:
-            curves = np.arange(tasks.start, tasks.stop) % len(y)
-            return [
-                *(table[curves] if len(table) > 1 else None for table in tables),
-                results.points[tasks.start : tasks.stop],
-            ]
+        def read(tasks: range) -> list[Any]:
+            rows = slice(tasks.start, tasks.stop)
+            curves = rows if count == len(y) else np.arange(tasks.start, tasks.stop) % len(y)
+            return [*(table[curves] if len(table) > 1 else None for table in tables), points[rows]]
 
-        def remote(tasks: range, given: list[Any]) -> list[Piece]:
+        def run(tasks: range, given: list[Any], worker: Worker) -> Block:
             rows, *own = (each if one is None else one for one, each in zip(shared, given, strict=False))
-            points, *others = self.fit(bare._replace(rows=rows), own[0], own[1], np.array(given[-1]))
-            return [(tasks, (*np.ascontiguousarray(points.T), *others))]
+            found = Fits.blank(np.array(given[-1]))
+            self._launch(fit.fit_block, bare._replace(rows=rows), (*own, *found), worker.stop)
+            return *found.points.T, *found[1:]
 
-        size, keep = (
-            sum(table[0].nbytes for table in tables if len(table) > 1),
-            write_into(*results.points.T, *results[1:]),
-        )
-        options = dict(names=(*self.names, "status"), unit="fits", inputs=inputs, input_bytes=size, **backend.options)
-        backend.cluster.run(remote, len(results.points), keep, **options)
+        job = Job(count, "fits", run, write_into(*points.T, *results[1:]), read, (*self.names, "status"))
+        job.load, job.brief = functools.partial(self._load, fit.fit_block, x), self._is_brief(x)
+        job.input_bytes = sum(table[0].nbytes for table in tables if len(table) > 1)
+        job.most = max(_BLOCK_VALUES // (size * size + (x.n if count > len(y) > 1 else 0)), 1)
+        backend.run(job)
+        return results
 
     def values(self, x: Predictors, points: Floats, errors: Floats | None = None) -> tuple[Floats, Floats]:
         """A row for each point and, given their standard ``errors``, derivatives of shape (point, parameter, x)."""
         values = np.empty((len(points), x.n))
         slopes = np.empty((len(points), points.shape[1] * x.n)) if errors is not None else _NO_SLOPES
         errors = _NO_SLOPES if errors is None else np.nan_to_num(errors)
-        self._run(fit.values_block, x, (np.ascontiguousarray(points), errors, values, slopes), len(points), 1, False)
+        arrays = np.ascontiguousarray(points), errors, values, slopes
+        self._load(fit.values_block, x)
+        is_brief = self._is_brief(x) and (not self.formula or values.size * points.shape[1] <= _BRIEF_EVALUATIONS)
+        run_interruptibly(
+            functools.partial(self._launch, fit.values_block, x, arrays, count=len(points)), brief=is_brief
+        )
         return values, slopes.reshape(len(slopes), points.shape[1], x.n)
 
-    def _run(self, entry: Any, x: Predictors, arrays: Any, count: int, workers: int, progress: Any) -> None:
-        kernel, size = load(entry), len(self.names)
-        pass_ = self.formula and _compile(self.formula, size, x.width, len(self.constants))
-        budget = self.max_evals or (400 * size + 1000) * (1 if pass_ else size + 1) * (10 if self.loss else 1)
-        allocate = np.zeros if count == 1 else private_memory
+    def _is_brief(self, x: Predictors) -> bool:
+        return not self.formula or x.n * len(self.names) <= _BRIEF_VALUES
 
-        @contextlib.contextmanager
-        def worker(stop: Stop) -> Iterator[Callable[[int, int], None]]:
-            options, work = np.zeros(state.OPTIONS_SIZE), allocate(state.work_size(size) + size + len(self.constants))
-            options[state.TRACED :] = pass_ is not None, self.loss, self.scale, budget, x.width
-            work[state.BOUNDS :][: 2 * size], work[state.work_size(size) + size :] = (
-                [*self.lower, *self.upper],
-                self.constants,
-            )
-            columns = allocate(state.column_count(size, x.width) * padded(x.n))
-            run = functools.partial(kernel, options, x.rows, *arrays, work, columns, stop)
-            if pass_:
-                pass_.bind(_NO_CONTEXT, options)
-                yield run
-                return
-            memory = callback_memory(size)
-            load_pointer(callback.call_python).bind(memory, options)
-            server = Server(self._residuals, (x, columns.reshape(-1, padded(x.n))[size:]), memory)
+    def _load(self, entry: Any, x: Predictors) -> tuple[Any, CompiledFunction]:
+        """The kernel, and the function that it calls for a pass over the observations."""
+        if not self.formula:
+            return load(entry), load_pointer(callback.call_python)
+        return load(entry), _compile(self.formula, len(self.names), x.width, len(self.constants))
 
-            def run_served(first: int, last: int) -> None:
-                with server:
-                    run(first, last)
-
-            yield run_served
-
-        brief = not pass_ or x.n * size <= _BRIEF_VALUES
-        run_tasks(worker, count, workers=workers, progress=progress, unit="fits", interruptible=brief)
+    def _launch(self, entry: Any, x: Predictors, arrays: Any, stop: Stop, count: int | None = None) -> None:
+        """Run a kernel for ``count`` rows of its arrays: by default, those of the last."""
+        (kernel, function), size, is_traced = self._load(entry, x), len(self.names), self.formula is not None
+        budget = self.max_evals or (400 * size + 1000) * (1 if is_traced else size + 1) * (10 if self.loss else 1)
+        options, work = np.zeros(state.OPTIONS_SIZE), private_memory(state.work_size(size) + size + len(self.constants))
+        options[state.TRACED :] = is_traced, self.loss, self.scale, budget, x.width
+        work[state.BOUNDS :][: 2 * size] = [*self.lower, *self.upper]
+        work[state.work_size(size) + size :] = self.constants
+        columns = private_memory(state.column_count(size, x.width) * padded(x.n))
+        context, server = _NO_CONTEXT, contextlib.nullcontext()
+        if not is_traced:
+            context = callback_memory(size)
+            server = Server(self._residuals, (x, columns.reshape(-1, padded(x.n))[size:]), context)  # type: ignore[assignment]
+        function.bind(context, options)
+        with server:
+            kernel(options, x.rows, *arrays, work, columns, stop, 0, len(arrays[-1]) if count is None else count)
 
     def _residuals(self, point: Floats, x: Predictors, columns: Floats) -> float:
         """What a formula's pass does, but for the derivatives."""

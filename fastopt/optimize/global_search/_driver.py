@@ -15,8 +15,9 @@ from ..._kernels.core.status import MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED, S
 from ..._kernels.global_search import state
 from ..._report import frozen, warn
 from ..._run.backend import Backend
-from ..._run.blocks import resolve_workers, threads_for
+from ..._run.blocks import resolve_workers
 from ..._run.seeds import philox_key, resolve_seed
+from .._jobs import worth_threads
 from ..local._multistart import best_run
 from ..local._search import Search
 from ._chains import Chains
@@ -66,7 +67,6 @@ class Exploration:
         self.backend = Backend.read(workers, progress, executor, device)
         maximize = check_flag("maximize", maximize)
         self.name, self.seed, self.sign = name, resolve_seed(seed), -1.0 if maximize else 1.0
-        self.workers = None if workers is None else self.backend.workers
         self.chains = _CHAINS if chains is None else check_count("chains", chains, most=10**5)
         self.max_evals = 0 if max_evals is None else check_count("max_evals", max_evals, most=2**53)
         self.target = -math.inf if target is None else self.sign * check_number("target", target)
@@ -82,11 +82,9 @@ class Exploration:
         (count, size), members = (len(starts), len(box[0])), int(self.options[state.MEMBERS])
         if max(count, members) * size > _MOST_VALUES:
             raise ValueError(f"the chains or their members would hold more than {_MOST_VALUES:,} numbers")
-        traces, backend = np.empty((count, state.STAGES * state.TRACED)), self.backend
+        traces = np.empty((count, state.STAGES * state.TRACED))
         chains = Chains(self.options.copy(), functions, box, budget, self.key, self.made)
-        if backend.is_local:
-            backend = backend._replace(workers=threads_for(functions, self.workers, count * budget, size))
-        chains.run_on(backend, starts, traces, self.sign)
+        chains.run(self.backend.threaded_if(worth_threads(functions, count * budget, size)), starts, traces, self.sign)
         self.rounds.append((self.nfev, traces, lowest))
         self.nfev, self.made = self.nfev + int(traces[:, -state.TRACED + state.EVALUATIONS].sum()), self.made + count
         return starts
@@ -155,15 +153,14 @@ class Exploration:
     def _polish(self, search: Search, points: Floats, budget: int) -> Any:
         """Equal shares, and then what is left for the best point if its check is unfinished."""
         search.max_evals = min(budget // (2 * len(points) - 1), search.usual_budget) or 1
-        threads = threads_for(search.functions, self.workers, len(points) * 100 * search.size**2, search.size)
-        if self.backend.cluster:
-            runs = search.run_on(self.backend._replace(progress=False), points, search.functions[0])
-        else:
-            runs = search.run(points, resolve_workers(None) if self.backend.gpu else threads if len(points) > 1 else 1)
+        # A few local searches would leave a GPU idle.
+        backend = Backend(resolve_workers(None)) if self.backend.gpu else self.backend._replace(progress=False)
+        evaluations = len(points) * 100 * search.size**2
+        runs = search.run(points, backend.threaded_if(worth_threads(search.functions, evaluations, search.size)))
         row, left = best_run(runs), budget - int(runs.nfev.sum())
         if runs.status[row] in (MAX_EVALS, STALLED) and left > 0:
             search.max_evals = int(runs.nfev[row]) + left
-            search.resume(runs, np.array([row]), 1)
+            search.resume(runs, np.array([row]))
         self.nfev += int(runs.nfev.sum())
         return runs
 

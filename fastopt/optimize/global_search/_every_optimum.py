@@ -13,8 +13,11 @@ from ..._inputs.bounds import check_order_of_columns
 from ..._kernels.core.status import UNBOUNDED
 from ..._kernels.global_search.blocks import SHARES
 from ..._report import warn
-from ..._run.blocks import Bar, check_progress, resolve_workers, threads_for
+from ..._run.backend import Backend
+from ..._run.blocks import Bar
+from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
+from .._jobs import worth_threads
 from ..local._optima import Optima, group_runs, list_optima
 from ..local._results import Runs
 from ..local._search import Search
@@ -28,6 +31,7 @@ _MOST_PARENTS = 4096  # The best optima, which take part in each round.
 _FOR_MERGING = 0.01  # A share of the budget.
 
 
+@distributed
 def find_optima(
     fun: Callable[..., Any],
     bounds: Any = None,
@@ -39,21 +43,21 @@ def find_optima(
     seed: Any = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
 ) -> Optima:
     """List the distinct local minima of ``fun(x, *args)`` inside finite ``bounds``, best first.
 
     Every evaluation counts toward ``max_evals``, by default 50,000 for each coordinate. If that cannot cover all
     the minima, the lowest come first. The other options are those of ``multistart``.
     """
-    check_progress(progress)
+    backend = Backend.read(workers, progress, executor)
     check_order_of_columns(fun, None, bounds)
     lower, upper = read_box(bounds)
     check_count("the number of coordinates", len(lower), most=_MOST_COORDINATES)
     budget = 50_000 * len(lower) if max_evals is None else check_count("max_evals", max_evals, most=2**53)
     search, seed = Search(None, lower, upper, maximize=maximize), resolve_seed(seed)
-    workers = None if workers is None else resolve_workers(workers)
     search.prepare(fun, args, trial_points(lower, upper), jit, batch=True)
-    optima = Survey(search, budget, seed, workers).run(progress)
+    optima = Survey(search, budget, seed, backend._replace(progress=False)).run(progress)
     if not len(optima) or optima.note:
         warn(optima.note or "no optimum could be confirmed")
     return optima
@@ -62,8 +66,8 @@ def find_optima(
 class Survey:
     """Rounds of growing size. All that they choose follows from the seed and the values, so threads cannot alter it."""
 
-    def __init__(self, search: Search, budget: int, seed: int, workers: int | None) -> None:
-        self.search, self.budget, self.seed, self.workers = search, budget, seed, workers
+    def __init__(self, search: Search, budget: int, seed: int, backend: Backend) -> None:
+        self.search, self.budget, self.seed, self.backend = search, budget, seed, backend
         self.lower, self.upper = search.lower[0], search.upper[0]
         self.widths = np.where(self.upper > self.lower, self.upper - self.lower, 1.0)
         search.functions[0] = self.recorder = Recorder(search.functions[0], search.size)
@@ -99,8 +103,8 @@ class Survey:
         best = dict(best_x=lowest[1:].copy(), best_fun=sign * float(lowest[0]), note=note, seed=self.seed)
         return optima.with_details(nfev=self.budget - spare + optima.nfev, compiled=self.search.compiled, **best)
 
-    def _threads(self, evaluations: float) -> int:
-        return threads_for([self.recorder], self.workers, evaluations, self.search.size)
+    def _backend_for(self, evaluations: float) -> Backend:
+        return self.backend.threaded_if(worth_threads([self.recorder], evaluations, self.search.size))
 
     def _round(self, count: int) -> None:
         began, known = self.left, self.known
@@ -109,7 +113,7 @@ class Survey:
         drawn = np.vstack([self.rng.random((uniform, len(self.lower))), self._offspring(places, count - uniform)])
         fresh = np.clip(self.lower + drawn * self.widths, self.lower, self.upper)
         points = np.vstack([self.runs.x[known], fresh])
-        values = np.append(self.runs.fun[known], self.valleys.values(fresh, self._threads(count)))
+        values = np.append(self.runs.fun[known], self.valleys.values(fresh, self._backend_for(count)))
         self.left -= len(fresh)
 
         # Each sample joins a better neighbour with no hill between them. Those that cannot are the starts.
@@ -124,7 +128,7 @@ class Survey:
         order, neighbours = order[affordable], neighbours[affordable]
         distances, tests = distances[affordable], tests[affordable]
         slacks = 1e-14 * np.abs(values)
-        found, cost = self.valleys.parents(points, values, slacks, order, neighbours, tests, self._threads(count))
+        found, cost = self.valleys.parents(points, values, slacks, order, neighbours, tests, self._backend_for(count))
         self.left -= cost
         parents, heads = np.arange(len(points)), order[found < 0]
         parents[order] = np.where(found < 0, order, found)
@@ -171,15 +175,15 @@ class Survey:
             count = max(min(self.left // most, int((self.left - floor) / typical), len(starts) - done), 1)
             x, reach = starts[done : done + count].copy(), radii[done : done + count, None] * self.widths
             search.lower, search.upper = np.maximum(x - reach, self.lower), np.minimum(x + reach, self.upper)
-            search.max_evals, threads = min(most, self.left), self._threads(count * typical)
-            runs = search.run(x, threads)
+            search.max_evals, backend = min(most, self.left), self._backend_for(count * typical)
+            runs = search.run(x, backend)
             fenced = ((runs.x <= search.lower) & (runs.x > self.lower)) | (
                 (runs.x >= search.upper) & (runs.x < self.upper)
             )
             rows = np.flatnonzero(fenced.any(axis=1))
             search.lower, search.upper = self.lower[None], self.upper[None]
             runs.status[rows] = 0  # A fence is not a bound.
-            search.resume(runs, rows, threads)
+            search.resume(runs, rows, backend)
             self.left, done, typical = self.left - int(runs.nfev.sum()), done + count, float(runs.nfev.mean())
             parts.append(runs)
         self.runs = Runs(*map(np.concatenate, zip(*(part.arrays() for part in parts), strict=True)))

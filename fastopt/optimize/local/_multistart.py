@@ -16,6 +16,7 @@ from ..._report import warn_of_failures
 from ..._run.backend import Backend
 from ..._run.resume import distributed
 from ..._run.seeds import resolve_seed
+from .._jobs import suit_threads
 from ._optima import Optima, list_optima
 from ._results import Outcome, Runs
 from ._search import Search
@@ -120,9 +121,7 @@ def multistart(
         search.check_inside("starts", points)
 
     search.prepare(fun, args, points, backend.jit(jit), batch=True)
-    if backend.is_local:
-        backend = backend._replace(workers=search.threads(backend.workers, bool(workers)))
-    runs = search.run_on(backend, points)
+    runs = search.run(points, backend.threaded_if(suit_threads(search.functions)))
     warn_of_failures(runs.status, "runs")
     best = best_run(runs)
     valleys = Valleys(search.functions[0], search.lower[0], search.upper[0])

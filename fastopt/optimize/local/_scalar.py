@@ -13,8 +13,10 @@ from ..._compile.bind.objective import Floats
 from ..._inputs.bounds import read_ends
 from ..._inputs.labels import align_together, is_labelled
 from ..._kernels.core.status import BAD_DATA, NOT_FINITE, STALLED
-from ..._run.blocks import check_progress, resolve_workers
-from .._batches import Batch, are_numbers
+from ..._run.backend import Backend
+from ..._run.resume import distributed
+from .._batches import Batch
+from .._jobs import suit_threads
 from ._results import MESSAGES, OneOrMany
 from ._search import Search
 
@@ -29,6 +31,7 @@ class ScalarResult(OneOrMany):
     _MESSAGES = MESSAGES
 
 
+@distributed
 def minimize_scalar(
     fun: Callable[..., Any],
     bounds: Any = None,
@@ -41,6 +44,7 @@ def minimize_scalar(
     jit: bool | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
 ) -> ScalarResult:
     """Find a local minimum of ``fun(x, *args)`` for a number x by Brent's method, and check it.
 
@@ -48,11 +52,8 @@ def minimize_scalar(
     ``x0`` and ``args`` broadcast into one batch, and labelled ones are matched by label. The other options are those
     of ``minimize`` and ``multistart``.
     """
-    check_progress(progress)
+    backend = Backend.read(workers, progress, executor)
     options = dict(max_evals=max_evals, xtol=xtol, maximize=maximize)
-    if x0 is None and are_numbers(bounds, args) and 0.0 <= (width := bounds[1] - bounds[0]) < np.inf:
-        low, high, start = np.array([[bounds[0]], [bounds[1]], [min(bounds[0] + _SHARES[0] * width, bounds[1])]], float)
-        return _search(fun, Batch(fun, {}, args, 0.0), low, high, start, None, options, jit, workers, progress)
     ends = zip((None, None) if bounds is None else read_ends("bounds", bounds), (-np.inf, np.inf), strict=True)
     points = {f"bounds[{i}]": default if end is None else end for i, (end, default) in enumerate(ends)}
     points |= {} if x0 is None else {"x0": x0}
@@ -70,8 +71,8 @@ def minimize_scalar(
             raise ValueError(f"bounds = ({low[0]}, {high[0]}) is crossed, or holds no finite number")
         fill = start[usable.argmax()] if usable.any() else 0.0
         low, high, start = (np.where(usable, array, fill) for array in (low, high, start))
-        return _search(fun, batch, low, high, start, ~usable, options, jit, workers, progress)
-    return _search(fun, batch, low, high, start, None, options, jit, workers, progress)
+        return _search(fun, batch, low, high, start, ~usable, options, jit, backend)
+    return _search(fun, batch, low, high, start, None, options, jit, backend)
 
 
 def _start(given: dict[str, Floats]) -> Floats:
@@ -87,21 +88,20 @@ def _search(
     bad: Any,
     options: Any,
     jit: Any,
-    workers: Any,
-    progress: Any,
+    backend: Backend,
 ) -> ScalarResult:
     """``bad`` marks the tasks whose bounds and start are only placeholders, if there are any."""
     search = Search("coordinate", low[:, None], high[:, None], **options)
     points = start[:, None].copy()
     search.prepare(fun, batch.args, points, jit, batch=bool(batch.shape), kind=NUMBER, batched=batch.batched)
-    threads = search.threads(resolve_workers(workers), bool(workers)) if batch.count > 1 else 1
-    runs = search.run(points, threads, progress)
+    backend = backend.threaded_if(batch.count > 1 and suit_threads(search.functions))
+    runs = search.run(points, backend)
     for share in _SHARES[1:] if batch.shape or runs.status[0] in (STALLED, NOT_FINITE) else ():
         # The start may lie on a plateau, or outside the function's domain.
         rows = np.flatnonzero(((runs.status == STALLED) | (runs.status == NOT_FINITE)) & (bad is None or ~bad))
         if not len(rows):
             break
-        search.retry(runs, "coordinate", rows, _inside(low, high, share)[:, None], threads, progress)
+        search.retry(runs, "coordinate", rows, _inside(low, high, share)[:, None], backend)
     if bad is not None:
         runs.x[bad], runs.fun[bad], runs.status[bad] = np.nan, np.nan, BAD_DATA
     search.finish(runs)

@@ -18,9 +18,10 @@ from ..._kernels.local.gradient import search as smooth
 from ..._kernels.local.gradient import state
 from ..._kernels.local.simplex import abreast, nelder_mead
 from ..._report import frozen, succeeded
-from ..._run.backend import Backend
-from ..._run.blocks import BRIEF, WORTH_A_BLOCK, Stop, private_memory, run_slices, run_tasks
-from ..._run.cluster import Block, Piece, write_into
+from ..._run.backend import ONE_THREAD, Backend
+from ..._run.blocks import BRIEF, BRIEF_MATRIX, WORTH_A_BLOCK, private_memory
+from ..._run.job import Block, Worker
+from .._jobs import for_tasks, launch, objective_job
 from ._results import METHODS, Runs
 
 _MOST_COORDINATES = dict(zip(METHODS, (5000, 10**7, 10**7, 2000, 10**5, 1000), strict=True))
@@ -60,7 +61,6 @@ class Search:
         self.sign, self.jac, self.hess = -1.0 if maximize else 1.0, None if jac is False else jac, hess
         self.functions: list[Any] = []  # Of fun, jac and hess: each an objective, or None.
         self.is_batch = False
-        self.gpu: Any = None  # A GPU, for starts that share their bounds and arguments.
         self.watch: Callable[[NDArray[np.int64], NDArray[np.int64]], None] | None = None
         self.usual_budget, self.first_share = 1000 * size * (size + 8), 0.25 if max_evals is None else 1.0
         self.max_evals = self.usual_budget if max_evals is None else check_count("max_evals", max_evals)
@@ -129,44 +129,20 @@ class Search:
     def compiled(self) -> bool:
         return all(function.compiled for function in self.functions if function)
 
-    def threads(self, workers: int, asked: bool) -> int:
-        return workers if asked or all(function.suits_threads for function in self.functions if function) else 1
-
-    def run(self, x: Floats, workers: int = 1, progress: bool | None = False) -> Runs:
+    def run(self, x: Floats, backend: Backend = ONE_THREAD) -> Runs:
         """Search from each row of ``x``, which becomes the result's. Values keep the sign of a minimisation."""
         first, *others = self.methods
         starts = x.copy() if others or self.falls_back else x
         budget = max(int(self.max_evals * self.first_share), 1) if self.falls_back else self.max_evals
-        found = self._run(first, x, np.zeros((len(x), runs.COUNTS), np.int64), budget, _NO_TASKS, workers, progress)
+        found = self._run(first, x, np.zeros((len(x), runs.COUNTS), np.int64), budget, _NO_TASKS, backend)
         for method in others:
-            self.retry(found, method, np.arange(len(x)), starts, workers, progress, fresh_budget=True)
+            self.retry(found, method, np.arange(len(x)), starts, backend, fresh_budget=True)
         if self.falls_back and found.status.tobytes().strip(_SETTLED):
             # From the start, in case the first method has strayed; then from its end, if that is still the best.
             for points in (starts, found.x):
                 rows = (found.status == STALLED) | (found.status == MAX_EVALS)
                 rows &= (found.nfev < self.max_evals) & (found._method != METHODS.index("nelder-mead"))
-                self.retry(found, "nelder-mead", np.flatnonzero(rows), points, workers, progress)
-        return found
-
-    def run_on(self, backend: Backend, x: Floats, recorder: Any = None) -> Runs:
-        """As ``run``, for starts that share their bounds. A ``recorder`` of the objective hears from its copies."""
-        if not backend.cluster:
-            self.gpu = backend.gpu
-            return self.run(x, backend.workers, backend.progress)
-        found = Runs.blank(x)
-        store = write_into(*found.arrays())
-
-        def remote(tasks: range, points: Floats) -> list[Piece]:
-            ends, values, *others = self.run(np.array(points)).arrays()
-            return [(tasks, (ends, self.sign * values, *others, recorder and recorder.lowest))]
-
-        def keep(tasks: range, block: Block) -> None:
-            store(tasks, (block[0], self.sign * block[1], *block[2:]))
-            if recorder:
-                recorder.records.append(block[-1])
-
-        options = dict(names=("x", "fun", "status"), unit="starts", input_bytes=x[0].nbytes, **backend.options)
-        backend.cluster.run(remote, len(x), keep, inputs=lambda tasks: x[tasks.start : tasks.stop], **options)
+                self.retry(found, "nelder-mead", np.flatnonzero(rows), points, backend)
         return found
 
     def retry(
@@ -175,15 +151,14 @@ class Search:
         method: str,
         rows: NDArray[np.int64],
         points: Floats,
-        workers: int,
-        progress: bool | None,
+        backend: Backend,
         fresh_budget: bool = False,
     ) -> None:
         """Search again for some ``rows``, and keep what is better: lower, or as low and checked."""
         if not len(rows):
             return
         spent = found._counts[rows]
-        other = self._run(method, points[rows], spent * (not fresh_budget), self.max_evals, rows, workers, progress)
+        other = self._run(method, points[rows], spent * (not fresh_budget), self.max_evals, rows, backend)
         found._counts[rows] = other._counts + spent * fresh_budget
         was_checked, is_checked = succeeded(found.status[rows]), other.success
         slack = np.maximum(found._resolution[rows, -1], other._resolution[:, -1])
@@ -198,11 +173,11 @@ class Search:
             if kept is not found._counts:
                 kept[rows[better]] = new[better]
 
-    def resume(self, found: Runs, rows: NDArray[np.int64], workers: int) -> None:
+    def resume(self, found: Runs, rows: NDArray[np.int64], backend: Backend = ONE_THREAD) -> None:
         """Go on from the ends of some ``rows``, with what is left of their budgets, while they are unconfirmed."""
         for method in self.methods[:1] + ["nelder-mead"] * self.falls_back:
             rows = rows[~succeeded(found.status[rows]) & (found.nfev[rows] < self.max_evals)]
-            self.retry(found, method, rows, found.x, workers, False)
+            self.retry(found, method, rows, found.x, backend)
 
     def finish(self, found: Runs) -> Runs:
         """Restore the sign of the values, and freeze them."""
@@ -218,47 +193,55 @@ class Search:
         counts: NDArray[np.int64],
         budget: int,
         tasks: Any,
-        workers: int,
-        progress: bool | None,
+        backend: Backend,
     ) -> Runs:
         (count, size), number = x.shape, METHODS.index(method)
         results = x, np.empty(count), np.zeros(count, np.int8), counts, np.zeros((count, size + 1))
-        entry = _entry(simplex := method == "nelder-mead")
+        simplex = method == "nelder-mead"
         needed = nelder_mead.workspace_size(size) if simplex else state.workspace_size(number, size)
         needed, options = needed + size + runs.COUNTS, self.options.copy()
         options[runs.METHOD] = number
 
-        def on_gpu(rows: slice) -> None:
-            own = [array[rows] for array in results]
-            arguments = options.copy(), self.lower, self.upper, budget, _NO_TASKS, *own
-            self.gpu.run(entry, arguments, own, [needed], objectives=self.functions)
+        is_abreast = simplex and self.is_batch and self.compiled and 1 < size <= MOST_ABREAST and len(self.lower) == 1
+        sign, watch = self.sign, self.watch
 
-        if self.gpu:
-            run_slices(on_gpu, count, self.gpu.block_size(needed, 2 * size + 6), workers, progress, "starts")
-            return Runs(*results, np.full(count, number, np.int8))
-        if simplex:
-            is_abreast = self.is_batch and self.compiled and 1 < size <= MOST_ABREAST and len(self.lower) == 1
-            step = compile_step(size).handle if is_abreast else _NO_STEP
-            kernel, needed = (
-                functools.partial(load(abreast.simplex_block), step),
-                abreast.workspace_size(size, is_abreast),
-            )
-        else:
-            kernel = load(entry)
+        def kernel() -> Callable[..., None]:
+            if not simplex:
+                return load(_entry(simplex))
+            return functools.partial(load(abreast.simplex_block), compile_step(size).handle if is_abreast else _NO_STEP)
 
-        def worker(stop: Stop) -> Binding:
-            own, work = options.copy(), (np.zeros if count == 1 else private_memory)(needed)
-            if self.watch:
-                self.watch(work[: runs.COUNTS].view(np.int64), stop)
-            arguments = own, self.lower, self.upper, budget, tasks, *results, work, stop
-            return Binding(functools.partial(kernel, *arguments), own, *self.functions)
+        def solve(part: range, own: list[Any], worker: Worker, starts: Any, spent: Any, *box: Floats) -> Block:
+            length = len(part)
+            ends = np.array(starts), np.empty(length), np.zeros(length, np.int8), np.array(spent)
+            arrays, inputs = (*ends, np.zeros((length, size + 1))), (*box, budget, _NO_TASKS)
+            if worker.gpu:
+                launch(_entry(simplex), options, inputs, arrays, needed, own, worker)
+            else:
+                slots, work = (
+                    options.copy(),
+                    private_memory(abreast.workspace_size(size, is_abreast) if simplex else needed),
+                )
+                if watch:
+                    watch(work[: runs.COUNTS].view(np.int64), worker.stop)
+                with Binding(kernel(), slots, *own) as search:
+                    search(slots, *inputs, *arrays, work, worker.stop, 0, length)
+            return arrays[0], sign * arrays[1], *arrays[2:]  # An interrupted job shows values with the user's sign.
 
+        box = [side[tasks] if len(tasks) and len(side) > 1 else side for side in (self.lower, self.upper)]
+        functions = for_tasks(self.functions, tasks) if len(tasks) else self.functions
+        job = objective_job(solve, functions, [x, counts, *box], results, "starts", load=kernel)
+        job.gpu_doubles = needed, 2 * size + 6
+        job.names = () if len(tasks) else ("x", "fun", "status")  # A second try has only some of the user's tasks.
         seconds = sum(function.seconds for function in self.functions if function)
-        # One evaluation is a poor guide to the rest, so a user's batch goes to threads, where Ctrl-C is always heard.
-        is_inner = count == 1 or (workers == 1 and progress is False)
-        brief = not self.compiled or (is_inner and (seconds + 1e-9 * size * size) * budget < BRIEF)
-        least = 1 + int(WORTH_A_BLOCK / (4 * (size + 3) ** 2 * (seconds + 1e-7))) * self.compiled * brief
-        run_tasks(worker, count, workers=workers, progress=progress, unit="starts", interruptible=brief, least=least)
+        if self.compiled:
+            # One evaluation is a poor guide to the rest, so a user's batch goes to threads, where Ctrl-C is heard.
+            is_inner = count == 1 or (backend.workers == 1 and backend.progress is False)
+            job.brief = is_inner and (seconds + 1e-9 * size * size) * budget < BRIEF
+            job.least = 1 + int(WORTH_A_BLOCK / (4 * (size + 3) ** 2 * (seconds + 1e-7))) * job.brief
+        else:
+            job.brief = method != "newton" or size <= BRIEF_MATRIX or watch is not None
+        backend.run(job)
+        np.multiply(results[1], sign, out=results[1])
         return Runs(*results, np.full(count, number, np.int8))
 
 

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._compile.bind.objective import Binding, Floats
+from ..._compile.bind.objective import Floats
 from ..._compile.cache import load
 from ..._kernels.core.pointers import BOUND_SIZE
 from ..._kernels.global_search import blocks
-from ..._run.blocks import BRIEF, WORTH_A_BLOCK, private_memory, run_tasks
+from ..._run.backend import ONE_THREAD, Backend
+from ..._run.blocks import BRIEF, WORTH_A_BLOCK
+from ..._run.job import Block, Worker
+from .._jobs import launch, objective_job
 
 Rows = NDArray[np.int64]
 
@@ -41,9 +44,9 @@ class Valleys:
     def __init__(self, objective: Any, lower: Floats, upper: Floats) -> None:
         self.objective, self.lower, self.upper = objective, lower, upper
 
-    def values(self, points: Floats, workers: int = 1) -> Floats:
+    def values(self, points: Floats, backend: Backend = ONE_THREAD) -> Floats:
         values = np.empty(len(points))
-        self._run(blocks.values_block, (points, values), len(points), workers)
+        self._run(blocks.values_block, (), [points], (), [values], backend)
         return values
 
     def parents(
@@ -54,30 +57,31 @@ class Valleys:
         rows: Rows,
         neighbours: Rows,
         tests: Rows,
-        workers: int = 1,
+        backend: Backend = ONE_THREAD,
         confirms: bool = False,
     ) -> tuple[Rows, int]:
         """For each of ``rows``, the first of its ``neighbours`` in the same basin, or -1; and the evaluations made."""
         parents, counts = np.full(len(rows), -1), np.zeros(len(rows), np.int64)
         pairs, tests = np.ascontiguousarray(np.column_stack([rows, neighbours])), np.ascontiguousarray(tests)
         if len(rows):
-            self._run(
-                blocks.valley_block,
-                (points, values, slacks, pairs, tests, confirms, parents, counts),
-                len(rows),
-                workers,
-            )
+            shared = points, values, slacks
+            self._run(blocks.valley_block, shared, [pairs, tests], (confirms,), [parents, counts], backend)
         return parents, int(counts.sum())
 
-    def _run(self, entry: Any, arrays: tuple[Any, ...], count: int, workers: int) -> None:
-        kernel = load(entry)
+    def _run(
+        self, entry: Any, before: Any, inputs: list[Any], after: Any, outputs: list[Any], backend: Backend
+    ) -> None:
+        """The kernel takes the tasks' rows of the ``inputs`` between the arguments ``before`` and ``after`` them."""
+        box, workspace = (self.lower, self.upper), blocks.HEADER + 2 * len(self.lower)
+        blanks = [output[:1].copy() for output in outputs]
 
-        def worker(stop: Rows) -> Binding:
-            slots, work = np.zeros(BOUND_SIZE), private_memory(blocks.HEADER + 2 * len(self.lower))
-            return Binding(
-                functools.partial(kernel, slots, self.lower, self.upper, *arrays, work, stop), slots, self.objective
-            )
+        def solve(tasks: range, own: list[Any], worker: Worker, *rows: Any) -> Block:
+            arguments = *box, *before, *(np.require(each, requirements="W") for each in rows), *after
+            results = [blank.repeat(len(tasks)) for blank in blanks]
+            launch(entry, np.zeros(BOUND_SIZE), arguments, results, workspace, own, worker)
+            return results
 
-        seconds = self.objective.seconds
-        least = 1 + int(WORTH_A_BLOCK / (2 * seconds + 1e-6)) * self.objective.compiled * (workers == 1)
-        run_tasks(worker, count, workers=workers, interruptible=15 * seconds < BRIEF, least=least)
+        job, seconds = objective_job(solve, [self.objective], inputs, outputs, "points"), self.objective.seconds
+        job.load, job.brief = functools.partial(load, entry), 15 * seconds < BRIEF
+        job.least = 1 + int(WORTH_A_BLOCK / (2 * seconds + 1e-6)) * self.objective.compiled * (backend.workers == 1)
+        backend.run(job)

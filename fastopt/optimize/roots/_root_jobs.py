@@ -10,21 +10,23 @@ from numpy.typing import NDArray
 
 from ..._checks import as_floats, check_finite
 from ..._compile.bind.forms import COMPLEX, NUMBER, Form
-from ..._compile.bind.objective import Binding, Floats, Objective, prepare_objective
+from ..._compile.bind.objective import Floats, Objective, prepare_objective
 from ..._compile.cache import load
 from ..._kernels.core.status import BAD_DATA, Status
 from ..._kernels.roots import blocks, broyden, real
-from ..._run.blocks import BRIEF, NEVER, Stop, private_memory, resolve_workers, run_tasks
+from ..._run.backend import Backend
+from ..._run.blocks import BRIEF, BRIEF_MATRIX
+from ..._run.job import Block, Job, Worker, rows_of, write_into
 from .._batches import Batch, trial
+from .._jobs import launch, objective_job, suit_threads
 from ..local._results import OneOrMany
 
 MAX_UNKNOWNS = 2000
 BUDGET = 1000  # Evaluations for each unknown.
 _IN_LOCKSTEP = 4096  # Searches whose state stays in the cache while NumPy evaluates them together.
-_NAN, _INFINITY, _OF_NUMBER = np.full(1, np.nan), np.full(1, np.inf), Form("fun", 1, NUMBER)
+_NAN, _INFINITY = np.full(1, np.nan), np.full(1, np.inf)
+_NAMES = "x", "fun", "status"
 _OPEN_BRACKET = -_INFINITY, _INFINITY
-_USUAL = np.zeros(blocks.OPTIONS_SIZE)
-_USUAL[blocks.SETTINGS + real.BUDGET] = BUDGET
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,24 +43,12 @@ class RootResult(OneOrMany):
     }
 
 
-def one_root(fun: Any, low: float, high: float, args: tuple[Any, ...], jit: bool | None) -> RootResult | None:
-    """The commonest call, spared the work of a batch. None if it needs a message, or a thread that hears Ctrl-C."""
-    ends, options, (x, value, status, calls) = np.array((low, high), float), _USUAL.copy(), _results(1, ())
-    last = ends[1:]
-    function = prepare_objective(fun, args, last[None], jit, batch=False, form=_OF_NUMBER)
-    if function.seconds * BUDGET > BRIEF:
-        return None
-    with Binding(load(blocks.real_block), options, function) as kernel:
-        kernel(options, ends[:1], last, _NAN, _NAN, x, value, status, calls, np.zeros(real.GROUP_SIZE), NEVER, 0, 1)
-    return None if status[0] == BAD_DATA else RootResult.of((), x, value, status, calls, "brent", [function])
-
-
 class RootJob:
     """The user's functions and options, on their way to one of the kernels."""
 
-    def __init__(self, fun: Any, fprime: Any, jit: bool | None, workers: int | None, progress: bool | None) -> None:
+    def __init__(self, fun: Any, fprime: Any, jit: bool | None, backend: Backend) -> None:
         self.given = {"fun": fun} if fprime is None else {"fun": fun, "fprime": fprime}
-        self.jit, self.workers, self.progress = jit, workers, progress
+        self.jit, self.backend = jit, backend
         self.options = np.zeros(blocks.OPTIONS_SIZE)
         self.options[blocks.HAS_DERIVATIVE] = fprime is not None
 
@@ -73,9 +63,9 @@ class RootJob:
         functions = self._prepare(batch.args, points, bool(batch.shape), [{}, {}], 1, NUMBER, batch.batched)
         results = _results(batch.count, ())
         if batch.count > 8 and not all(function.compiled for function in functions) and self._vectorises(batch, points):
-            self._run_in_lockstep(batch, (self.options, low, high, x0, x1, *results))
+            self._run_in_lockstep(batch, [low, high, x0, x1], results)
         else:
-            self._run(blocks.real_block, functions, (low, high, x0, x1, *results), real.GROUP_SIZE, batch.count)
+            self._run(blocks.real_block, functions, [low, high, x0, x1], results, real.GROUP_SIZE)
         if not batch.shape and results[2][0] == BAD_DATA:
             ends = " and ".join(
                 f"fun({end[0]}) = {trial(self.given['fun'], end[0], *batch.args)}" for end in (low, high)
@@ -92,7 +82,7 @@ class RootJob:
         values = np.full(batch.count, np.nan, complex)
         x_pairs, *pairs = (array.view(float).reshape(-1, 2) for array in (x, second, values))
         functions = self._prepare(batch.args, x_pairs, bool(batch.shape), [{}], 2, COMPLEX, batch.batched)
-        self._run(blocks.complex_block, functions, (pairs[0], x_pairs, pairs[1], status, calls), 3, batch.count)
+        self._run(blocks.complex_block, functions, pairs[:1], (x_pairs, pairs[1], status, calls), 3, starts_at_x=True)
         if not (x.imag.any() or values.imag.any() or any(array.dtype.kind == "c" for array in given.values())):
             x, values = x.real, values.real
         return RootResult.of(batch.shape, x, values, status, calls, "muller", functions)
@@ -104,10 +94,12 @@ class RootJob:
             raise ValueError(f"a system takes from 1 to {MAX_UNKNOWNS:,} unknowns, not {size:,}. {advice}")
         if not shape:
             check_finite("x0", x0)
-        x, values, *_ = results = _results(math.prod(shape), (size,))
-        x[:], values[:] = x0.reshape(-1, size), np.nan
+        x, *_ = results = _results(math.prod(shape), (size,))
+        x[:] = x0.reshape(-1, size)
         functions = self._prepare(args, x, bool(shape), [{"shape": (size,)}, {"shape": (size, size)}], size)
-        self._run(blocks.system_block, functions, results, 1 + size + broyden.workspace_size(size), len(x))
+        self._run(
+            blocks.system_block, functions, [], results, 1 + size + broyden.workspace_size(size), starts_at_x=True
+        )
         return RootResult.of(shape, *results, "broyden", functions)
 
     def _prepare(
@@ -120,17 +112,29 @@ class RootJob:
             for (name, fun), own in zip(self.given.items(), shapes, strict=False)
         ]
 
-    def _run(self, entry: Any, functions: list[Objective], arrays: tuple[Any, ...], needed: int, count: int) -> None:
-        kernel = load(entry)
+    def _run(
+        self,
+        entry: Any,
+        functions: list[Objective],
+        inputs: list[Floats],
+        results: tuple[Any, ...],
+        workspace: int,
+        starts_at_x: bool = False,
+    ) -> None:
+        """Fill the ``results``. A kernel that ``starts_at_x`` reads its starts from the first of them."""
+        options, count, point = self.options, len(results[0]), results[0].shape[1:]
 
-        def worker(stop: Stop) -> Binding:
-            options, work = self.options.copy(), (np.zeros if count == 1 else private_memory)(needed)
-            return Binding(functools.partial(kernel, options, *arrays, work, stop), options, *functions)
+        def solve(tasks: range, own: list[Objective], worker: Worker, *rows: Floats) -> Block:
+            found = _results(len(tasks), point)
+            if starts_at_x:
+                found[0][:], found[1][:], rows = rows[-1], np.nan, rows[:-1]
+            launch(entry, options, rows, found, workspace, own, worker)
+            return found
 
-        seconds = sum(function.seconds for function in functions) * self.options[blocks.SETTINGS + real.BUDGET]
-        parallel = count > 1 and (self.workers or all(function.suits_threads for function in functions))
-        threads = resolve_workers(self.workers) if parallel and (self.workers or count * seconds > 0.1) else 1
-        run_tasks(worker, count, workers=threads, progress=self.progress, unit="roots", interruptible=seconds < BRIEF)
+        job = objective_job(solve, functions, [*inputs, *results[:starts_at_x]], results, "roots", names=_NAMES)
+        seconds = sum(function.seconds for function in functions) * options[blocks.SETTINGS + real.BUDGET]
+        job.load, job.brief = functools.partial(load, entry), seconds < BRIEF and math.prod(point) <= BRIEF_MATRIX
+        self.backend.threaded_if(count > 1 and count * seconds > BRIEF and suit_threads(functions)).run(job)
 
     def _vectorises(self, batch: Batch, points: Floats) -> bool:
         """Whether each function takes arrays, and gives what it gives for their entries."""
@@ -145,16 +149,27 @@ class RootJob:
                 return False
         return True
 
-    def _run_in_lockstep(self, batch: Batch, arrays: tuple[Any, ...]) -> None:
-        kernel, form = load(blocks.real_turn), Form("", 1, NUMBER, batched=batch.batched)
-        groups = np.zeros((_IN_LOCKSTEP // real.LANES, real.GROUP_SIZE))
-        tasks, points = np.empty(_IN_LOCKSTEP, np.int64), np.empty(_IN_LOCKSTEP)
-        for first in range(0, batch.count, _IN_LOCKSTEP):
-            last, found = min(first + _IN_LOCKSTEP, batch.count), [np.zeros(0)]
-            while count := kernel(*arrays, groups, tasks, points, first, last, found[0], found[-1]):
-                args = form.arguments(batch.args, tasks[:count])
-                results = ((name, fun(points[:count].copy(), *args)) for name, fun in self.given.items())
-                found = [np.ascontiguousarray(as_floats(name, result)).reshape(count) for name, result in results]
+    def _run_in_lockstep(self, batch: Batch, inputs: list[Floats], results: tuple[Any, ...]) -> None:
+        """Advance many searches together, so that each step calls the function once, on arrays."""
+        options, functions = self.options, self.given
+        arrays = {i: arg for i, arg in enumerate(batch.args) if batch.batched and isinstance(arg, np.ndarray)}
+        positions, shared = list(arrays), [None if i in arrays else arg for i, arg in enumerate(batch.args)]
+
+        def run(part: range, given: list[Any], worker: Worker) -> Block:
+            kernel, ends, size = load(blocks.real_turn), _results(len(part), ()), len(part)
+            groups = np.zeros((-(-size // real.LANES), real.GROUP_SIZE))
+            tasks, points, found, args = np.empty(size, np.int64), np.empty(size), [np.zeros(0)], list(shared)
+            while count := kernel(options, *given[:4], *ends, groups, tasks, points, 0, size, found[0], found[-1]):
+                for i, array in zip(positions, given[4:], strict=True):
+                    args[i] = array[tasks[:count]]
+                values = ((name, fun(points[:count].copy(), *args)) for name, fun in functions.items())
+                found = [np.ascontiguousarray(as_floats(name, value)).reshape(count) for name, value in values]
+            return ends
+
+        read = rows_of(*inputs, *arrays.values())
+        job = Job(batch.count, "roots", run, write_into(*results), read, _NAMES, _IN_LOCKSTEP, most=_IN_LOCKSTEP)
+        job.brief, job.input_bytes = True, 8 * (len(inputs) + len(arrays))
+        self.backend._replace(chosen=False).threaded_if(False).run(job)  # Threads would only wait for the GIL.
 
 
 def _results(count: int, point: tuple[int, ...]) -> tuple[Floats, Floats, NDArray[np.int8], NDArray[np.int64]]:

@@ -14,14 +14,16 @@ from ..._inputs.bounds import read_ends
 from ..._inputs.labels import is_labelled
 from ..._kernels.core.objective import irregular
 from ..._kernels.roots import blocks, real
-from ..._run.blocks import check_progress
-from .._batches import Batch, are_numbers, as_numbers, trial
-from ._root_jobs import BUDGET, RootJob, RootResult, one_root
+from ..._run.backend import Backend
+from ..._run.resume import distributed
+from .._batches import Batch, as_numbers, trial
+from ._root_jobs import BUDGET, RootJob, RootResult
 
 METHODS = ("brent", "bisect", "newton", "secant", "muller", "broyden")  # The first four in the kernel's order.
 _NUDGES = np.array([1e-3 * irregular(j) for j in range(61)])
 
 
+@distributed
 def find_root(
     fun: Callable[..., Any],
     bracket: Any = None,
@@ -36,6 +38,7 @@ def find_root(
     jit: bool | None = None,
     workers: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
 ) -> RootResult:
     """Solve ``fun(x, *args) = 0``, and check that the answer is a root.
 
@@ -61,14 +64,12 @@ def find_root(
         For each search. By default 1,000 for each unknown.
     jit, workers, progress
         As for ``multistart`` in a batch, and for ``minimize`` otherwise.
+    executor
+        A Dask client or a ``concurrent.futures.Executor`` to run a batch on.
     """
     if not callable(fun):
         raise TypeError(f"fun must be callable, not {type(fun).__name__}")
-    check_progress(progress)
-    if x0 is x1 is fprime is xtol is max_evals is None and method in (None, "brent") and are_numbers(bracket, args):
-        low, high = bracket
-        if math.isfinite(high - low) and (found := one_root(fun, low, high, as_arguments(args), jit)):
-            return found
+    backend = Backend.read(workers, progress, executor)
     method = None if method is None else check_choice("method", method, METHODS)
     points = _name_points(bracket, x0, x1, method)
     read = as_numbers if method in (None, "muller") and bracket is None else as_floats
@@ -79,7 +80,7 @@ def find_root(
         method = "broyden"
     if fprime is not None and method not in (None, "newton", "broyden"):
         raise ValueError(f"{method} does not use fprime")
-    job = RootJob(fun, fprime, jit, workers, progress)
+    job = RootJob(fun, fprime, jit, backend)
     settings = job.options[blocks.SETTINGS :]
     unknowns = given["x0"].shape[-1] if method == "broyden" and given["x0"].ndim else 1
     settings[real.BUDGET] = BUDGET * unknowns if max_evals is None else check_count("max_evals", max_evals, most=2**53)
