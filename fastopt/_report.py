@@ -6,7 +6,7 @@ import html
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,11 +121,3 @@ class Tabular:
 
         body = "".join(f"<tr>{each('td', row)}</tr>" for row in rows)
         return f"{each('p', above)}<table><tr>{each('th', header)}</tr>{body}</table>{each('p', below)}"
-
-
-class Band(NamedTuple):
-    """A curve with its pointwise limits."""
-
-    estimate: Any
-    low: Any
-    high: Any

@@ -13,7 +13,16 @@ import fastopt as fo
 from .support import ROOT, run_python
 
 # The rest are 3.
-LAYERS = {"_kernels": 0, "_checks": 1, "_inputs": 1, "_report": 1, "_compile": 2, "_run": 2, "_resampling": 2}
+LAYERS = {
+    "_kernels": 0,
+    "_checks": 1,
+    "_inputs": 1,
+    "_report": 1,
+    "_intervals": 1,
+    "_compile": 2,
+    "_run": 2,
+    "_resampling": 2,
+}
 
 
 def imports_of(path):

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import check_count
+from .._intervals import Band
 from .._kernels.core.status import Status
-from .._report import Band, Tabular, frozen, quietly
+from .._report import Tabular, frozen, quietly
 from .._run.backend import Backend
 from .._run.job import Block, Job, Worker, write_into
 from .._run.resume import distributed
@@ -65,9 +66,8 @@ def _scan(
     levels: Floats, counts: NDArray[np.intp], sign: float, level: float, curves: dict[str, tuple[Floats, Floats]]
 ) -> ThresholdScan:
     z = normal_quantile(level)
-    return ThresholdScan(
-        sign * levels, counts, {name: Band(x, x - z * se, x + z * se) for name, (x, se) in curves.items()}, level
-    )
+    bands = {name: Band(x, x - z * se, x + z * se, se, level, "wald") for name, (x, se) in curves.items()}
+    return ThresholdScan(sign * levels, counts, bands, level)
 
 
 def mean_residual_life(

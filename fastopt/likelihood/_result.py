@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import as_floats, check_choice, check_count
+from .._intervals import Interval, ReturnLevel, ReturnPeriod
 from .._kernels.core.status import Status
 from .._kernels.likelihood import task
 from .._report import Tabular, warn
@@ -19,17 +20,8 @@ from .data._record import Record
 from .data._sample import MAX_OBSERVATIONS, Floats
 from .families._process import THRESHOLD, VALUE, PointDraws
 from .inference._profile import Profiler
-from .inference._quantities import (
-    Interval,
-    Quantity,
-    ReturnLevel,
-    ReturnPeriod,
-    log_periods,
-    normal_quantile,
-    read_quantity,
-    return_levels,
-)
-from .replicates._bootstrap import Bootstrap, run_bootstrap
+from .inference._quantities import Quantity, log_periods, normal_quantile, read_quantity, return_levels
+from .replicates._bootstrap import Bootstrap, FitScheme
 from .replicates._designs import Simulation
 from .replicates._replicates import Run
 from .search._solve import Solutions
@@ -151,8 +143,7 @@ class Fit(Tabular):
     def confint(self, level: float = 0.95, *, method: str = "profile") -> dict[str, tuple[float, float]]:
         """``name -> (low, high)``, from the ``"profile"`` likelihood or by the ``"wald"`` method."""
         names = self._record.problem.names
-        intervals = self._intervals([read_quantity(self._record, name) for name in names], level, method)
-        return {name: (interval.low, interval.high) for name, interval in zip(names, intervals, strict=True)}
+        return self._intervals([read_quantity(self._record, name) for name in names], level, method)._by_name(names)
 
     def interval(self, of: Any, *, level: float = 0.95, method: str = "profile") -> Interval:
         """The interval for a parameter, or for a function of the parameters.
@@ -178,7 +169,7 @@ class Fit(Tabular):
         >>> round(median.low, 2), round(median.high, 2)
         (0.8, 8.36)
         """
-        return self._intervals([read_quantity(self._record, of)], level, method)[0]
+        return Interval._shaped(self._intervals([read_quantity(self._record, of)], level, method), ())
 
     def return_level(
         self, period: ArrayLike, *, level: float = 0.95, method: str = "profile", at: Mapping[str, Any] | None = None
@@ -210,7 +201,7 @@ class Fit(Tabular):
         58.6
         """
         periods, quantities = return_levels(self._record, period, at)
-        return ReturnLevel.of(periods, self._intervals(quantities, level, method))
+        return ReturnLevel._shaped(self._intervals(quantities, level, method), periods.shape, periods)
 
     def return_period(
         self, value: ArrayLike, *, level: float = 0.95, method: str = "profile", at: Mapping[str, Any] | None = None
@@ -219,12 +210,13 @@ class Fit(Tabular):
         values, quantities = log_periods(self._record, value, at)
         profiled = check_choice("method", method, ("profile", "wald", "delta")) == "profile" and self.success
         with np.errstate(invalid="ignore"):
-            intervals = self._intervals(quantities, level, "delta" if profiled else method)
-        for i, (own, interval) in enumerate(zip(values.flat, intervals, strict=True)) if profiled else ():
-            columns = self._record.columns_at(at)
-            low, high = self._profiler.log_periods(own, interval.estimate, columns, normal_quantile(level))
-            intervals[i] = replace(interval, low=low, high=high, method="profile")
-        return ReturnPeriod.of(values, intervals)
+            logarithms = self._intervals(quantities, level, "delta" if profiled else method)
+        if profiled:
+            columns, z = self._record.columns_at(at), normal_quantile(level)
+            pairs = zip(values.flat, logarithms.estimate.tolist(), strict=True)
+            low, high = np.transpose([self._profiler.log_periods(*pair, columns, z) for pair in pairs])
+            logarithms = replace(logarithms, low=low, high=high, method="profile")
+        return ReturnPeriod._of_logarithms(logarithms, values)
 
     def profile(self, of: Any, *, level: float = 0.99, points: int = 61) -> tuple[Floats, Floats]:
         """Values of a parameter or function across its interval, and the profile log-likelihood of each."""
@@ -349,7 +341,7 @@ class Fit(Tabular):
             Run.read(replicates, seed, workers, progress, executor, device),
         )
         self._need_estimates()
-        return run_bootstrap(self._record, self._solution, kind, run)
+        return Bootstrap._run(FitScheme(self._record, self._solution, kind), *run)
 
     def _report(self) -> Any:
         problem = self._record.problem
@@ -382,22 +374,22 @@ class Fit(Tabular):
     def _profiler(self) -> Profiler:
         return Profiler(self._record, self._solution)
 
-    def _intervals(self, quantities: Sequence[Quantity], level: float, method: str) -> list[Interval]:
+    def _intervals(self, quantities: Sequence[Quantity], level: float, method: str) -> Interval:
         method, z = check_choice("method", method, ("profile", "wald", "delta")), normal_quantile(level)
         if self._is_irregular:
             warn(_IRREGULAR)
         profiled = method == "profile" and self.success
         optimum = self._profiler.best if profiled else self._solution
-        intervals = []
-        for quantity in quantities if self.success else ():
+        figures = np.full((4, len(quantities)), np.nan)
+        for i, quantity in enumerate(quantities if self.success else ()):
             ends = self._profiler.ends(quantity, z) if profiled else None
             if profiled and self._profiler.best is not optimum:
                 return self._intervals(quantities, level, method)
             estimate = float(quantity.of(optimum.estimates[0], self._record.rate))
             se = float(quantity.se(self._record, optimum, self._record.rate)[0])
             low, high = ends or (estimate - z * se, estimate + z * se)
-            intervals.append(Interval(estimate, float(low), float(high), se, level, method))
-        return intervals or [Interval(math.nan, math.nan, math.nan, math.nan, level, method)] * len(quantities)
+            figures[:, i] = estimate, low, high, se
+        return Interval(figures[0], figures[1], figures[2], figures[3], level, method)
 
     def _need_estimates(self) -> None:
         if not self.success:

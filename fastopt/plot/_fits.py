@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from scipy import special, stats
 
 from .._report import ConvergenceWarning
+from .._resampling.statistic import read_statistic
 from ..likelihood.inference._diagnostics import (
     has_one_distribution,
     log_densities,
@@ -184,8 +185,8 @@ def contours(fit: Any, x: str | None = None, y: str | None = None, ax: Axes | No
 
 def bootstrap_distribution(replicates: Any, of: Any, ax: Axes | None = None, **interval_options: Any) -> Axes:
     """A histogram of a parameter or function over the replicates, with the estimate and its interval."""
-    ax, quantity = axes_or_new(ax), read_quantity(replicates._record, of)
-    values = replicates._values(quantity)
+    ax, quantity = axes_or_new(ax), read_statistic(replicates._scheme.names, of)
+    values = np.concatenate([[], *(block[0] for block in replicates._values(quantity))])
     values = values[np.isfinite(values)]
     shown = tuple(np.quantile(values, [0.001, 0.999])) if len(values) else None
     ax.hist(values, int(np.clip(np.sqrt(len(values)), 5, 80)), range=shown, color="0.8")

@@ -106,7 +106,7 @@ def test_the_acceleration_of_a_weighted_mean_is_a_sixth_of_its_skewness(rows, we
     fit = fo.fit("exponential", data, weights=weights)
     jackknife, gaps = fit.bootstrap(1, seed=1)._jackknife, data - np.average(data, weights=weights)
     right = weights @ gaps**3 / (6 * (weights @ gaps**2) ** 1.5)
-    found = jackknife.acceleration(fit.params["scale"] - jackknife.estimates[0])
+    found = jackknife.acceleration(fit.params["scale"] - jackknife.points[:1])[0]
     assert found == pytest.approx(right, abs=1e-3)
 
 

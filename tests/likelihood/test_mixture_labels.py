@@ -40,7 +40,7 @@ def test_replicates_jackknife_and_profiles_keep_the_order_of_two_components(kind
     replicates = fit.bootstrap(150, kind=kind, seed=1)
     lower, upper = sorted(["m1", "m2"], key=fit.params.get)
     assert (replicates.params[lower] < replicates.params[upper]).all()
-    left_out = dict(zip(fit.params, replicates._jackknife.estimates, strict=True))
+    left_out = dict(zip(fit.params, replicates._jackknife.points[:-1], strict=True))
     assert (left_out[lower] < left_out[upper]).all()
     ends = fit.confint()
     assert ends[lower][1] < ends[upper][0]

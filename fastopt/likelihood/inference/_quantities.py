@@ -1,15 +1,14 @@
-"""Functions of the parameters, such as return levels, and their estimates with intervals."""
+"""Functions of the parameters, such as return levels, with their standard errors."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._checks import as_floats, check_number, is_lazy
-from ..._report import Tabular
+from ..._checks import as_floats, check_number
+from ..._resampling.statistic import read_function
 from ..data._record import Record
 from ..data._sample import Floats
 from ..families._families import GPD
@@ -49,23 +48,8 @@ def read_quantity(record: Record, of: Any) -> Quantity:
     if isinstance(of, str) and of in names:
         position = names.index(of)
         return Quantity(of, lambda values, rate: values[position], True, position)
-    if not callable(of):
-        raise ValueError(f"{of!r} is neither a function of the parameters nor one of {', '.join(names)}")
-
-    def one(values: Any) -> float:
-        # NumPy's numbers overflow to infinity, where Python's would raise an error.
-        with np.errstate(all="ignore"):
-            result = np.asarray(of(dict(zip(names, map(np.float64, values), strict=True))), float)
-        if result.size != 1:
-            raise ValueError(f"the function must return one number, not an array of shape {result.shape}")
-        return float(result.item())
-
-    def each(values: Any, rate: Any) -> Any:
-        if np.ndim(values) == 1:
-            return one(values)
-        return np.array([math.nan if np.isnan(column).any() else one(column) for column in np.transpose(values)])
-
-    return Quantity(getattr(of, "__name__", "function").strip("<>"), each, False)
+    name, function = read_function(names, of)
+    return Quantity(name, lambda values, rate: function(values), False)
 
 
 def normal_quantile(level: float) -> float:
@@ -128,85 +112,3 @@ def log_periods(record: Record, value: Any, at: Mapping[str, Any] | None) -> tup
         return Quantity("log period", of, False, uses_rate=True)
 
     return levels, [quantity(excess) for excess in excesses.flat]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Interval(Tabular):
-    """An estimate with its interval and standard error."""
-
-    estimate: float
-    low: float
-    high: float
-    se: float
-    level: float
-    method: str
-
-    def _report(self) -> Any:
-        columns = {name: [getattr(self, name)] for name in ("estimate", "se", "low", "high")}
-        return [f"Estimate with a {100 * self.level:g}% {self.method} interval"], columns, []
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ReturnLevel(Tabular):
-    """Estimates with their intervals: numbers for one period, and arrays for several."""
-
-    period: Any
-    estimate: Any
-    low: Any
-    high: Any
-    se: Any
-    level: float
-    method: str
-
-    @classmethod
-    def of(cls, periods: Floats, intervals: Sequence[Interval]) -> ReturnLevel:
-        rows = np.array(
-            [(period, i.estimate, i.low, i.high, i.se) for period, i in zip(periods.flat, intervals, strict=True)]
-        )
-        period, estimate, low, high, se = rows.T if periods.ndim else rows[0].tolist()
-        return cls(period, estimate, low, high, se, intervals[0].level, intervals[0].method)
-
-    def _report(self) -> Any:
-        columns = {"level": self.estimate, "se": self.se, "low": self.low, "high": self.high}
-        title = f"Return levels with {100 * self.level:g}% {self.method} intervals"
-        if is_lazy(self.estimate):
-            return [f"{title}, not yet computed"], {"period": np.atleast_1d(self.period)}, []
-        tables = {name: np.reshape(np.asarray(values), (np.size(self.period), -1)) for name, values in columns.items()}
-        if (count := tables["level"].shape[1]) > 1:
-            title += f": medians over {count:,} fits"
-        medians = {name: np.ma.median(np.ma.array(rows, mask=np.isnan(rows)), axis=1) for name, rows in tables.items()}
-        return [title], {"period": np.atleast_1d(self.period)} | {n: v.filled(np.nan) for n, v in medians.items()}, []
-
-    def to_frame(self) -> Any:
-        """A pandas data frame with a row for each period, and of many fits for each of them in turn."""
-        import pandas
-
-        columns = {"level": self.estimate, "se": self.se, "low": self.low, "high": self.high}
-        periods = np.repeat(self.period, np.size(self.estimate) // np.size(self.period))
-        return pandas.DataFrame({"period": periods} | {name: np.ravel(values) for name, values in columns.items()})
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ReturnPeriod(Tabular):
-    """The mean years between exceedances of each ``value``, with intervals."""
-
-    value: Any
-    estimate: Any
-    low: Any
-    high: Any
-    level: float
-    method: str
-
-    @classmethod
-    def of(cls, values: Floats, logarithms: Sequence[Interval]) -> ReturnPeriod:
-        with np.errstate(over="ignore"):
-            rows = np.exp([(i.estimate, i.low, i.high) for i in logarithms])
-        estimate, low, high = rows.T if values.ndim else rows[0].tolist()
-        return cls(
-            values if values.ndim else float(values), estimate, low, high, logarithms[0].level, logarithms[0].method
-        )
-
-    def _report(self) -> Any:
-        columns = {"value": self.value, "period": self.estimate, "low": self.low, "high": self.high}
-        title = f"Return periods with {100 * self.level:g}% {self.method} intervals"
-        return [title], {name: np.atleast_1d(values) for name, values in columns.items()}, []

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..._checks import check_choice
+from ..._intervals import ReturnLevel
 from ..._report import quietly, warn
 from ..._run.blocks import Bar
 from ..._run.seeds import resolve_seed
 from .._result import Fit
 from ..data._sample import Floats
-from ..inference._quantities import ReturnLevel, level_formula, normal_quantile, read_periods
+from ..inference._quantities import level_formula, normal_quantile, read_periods
 
 
 def delta_levels(many: Any, periods: Floats, at: Any, rates: Floats) -> Floats:
@@ -66,4 +67,4 @@ def cell_levels(
     ):
         warn(f"{lost:,} fits that succeeded lack a {method} interval, or have too few exceedances for the period")
     estimates, lows, highs, errors = (many._labelled(table, periods) for table in (estimate, low, high, se))
-    return ReturnLevel(periods if periods.ndim else float(periods), estimates, lows, highs, errors, level, method)
+    return ReturnLevel(estimates, lows, highs, errors, level, method, periods if periods.ndim else float(periods))

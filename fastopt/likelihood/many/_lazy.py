@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._checks import as_floats, is_lazy
+from ..._intervals import ReturnLevel
 from ..._report import quietly
 from ..._run.backend import Backend
 from ..._run.seeds import resolve_seed
@@ -22,7 +23,6 @@ from .._result import Fit
 from ..data._grids import Grid
 from ..data._inputs import Inputs
 from ..data._sample import Floats
-from ..inference._quantities import ReturnLevel
 from ..search._problem import Problem
 from ._batch import fit_all
 from ._cells import cell_levels

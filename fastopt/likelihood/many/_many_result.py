@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..._inputs.labels import labels_of
+from ..._intervals import ReturnLevel
 from ..._kernels.core.status import Status
 from ..._report import Tabular, count_statuses, describe_counts, succeeded, warn_of_failures
 from .._result import Fit
 from ..data._sample import Floats
-from ..inference._quantities import ReturnLevel
 from ._cells import cell_levels
 from ._source import Source
 

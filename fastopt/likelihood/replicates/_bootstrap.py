@@ -1,207 +1,226 @@
-"""The replicates of a bootstrap, and intervals from them."""
+"""The bootstrap of a fitted distribution."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..._checks import check_choice, check_number
-from ..._report import frozen, warn, warn_of_failures
-from ..._resampling.replicates import ReplicateTable
+from ..._intervals import Interval, ReturnLevel, ReturnPeriod
+from ..._kernels.likelihood import task
+from ..._resampling.jackknife import Deletions, Jackknife
+from ..._resampling.replicates import CHUNK, Replicates
+from ..._resampling.scheme import Scheme
+from ..._resampling.statistic import Statistic
 from ..._run.backend import Backend
-from ..._run.blocks import resolve_workers
-from ..._run.job import Block, write_into
+from ..._run.job import Job, Worker
+from ..._run.seeds import philox_key
 from ..data._record import Record
-from ..data._sample import Floats
-from ..inference._quantities import (
-    Interval,
-    Quantity,
-    ReturnLevel,
-    ReturnPeriod,
-    log_periods,
-    read_quantity,
-    return_levels,
-)
-from ..search._solve import Solutions
-from ._jackknife import Jackknife, run_jackknife
-from ._replicates import Run, refit
+from ..data._sample import Floats, Samples, column_of, spoil_one_sided
+from ..families._process import EXPOSURE
+from ..inference._quantities import Quantity, log_periods, return_levels
+from ..search._solve import Solutions, Solver, condition, from_user
+from ._counts import weights_of
+from ._designs import Simulation, source_of
+from ._replicates import draw_samples, fit_from, sized, sized_for_draws, takes_parent
 from ._twins import Twins
 
-METHODS = "percentile", "basic", "studentised", "studentized", "bca"
-_CHUNK = 1 << 16  # Replicates handled at a time, which bounds the temporary arrays.
+
+class InKernel(NamedTuple):
+    """Samples that the kernel simulates for itself, with this key for its random numbers."""
+
+    tasks: range
+    key: tuple[np.uint64, np.uint64]
 
 
-def run_bootstrap(record: Record, original: Solutions, kind: str, run: Run) -> Bootstrap:
-    estimates, status = np.empty((record.problem.size, run.count)), np.zeros(run.count, np.int8)
+class Drawn(NamedTuple):
+    """Samples as arrays. Those of a jackknife differ so little from the data that their fits need a ``polish``."""
 
-    def digest(tasks: range, block: Solutions) -> Block:
-        return *np.ascontiguousarray(block.estimates.T), block.status
+    samples: Samples
+    polish: int = 0
 
-    twins, keep = Twins.of(record, original), write_into(*estimates, status)
-    refit(record, original.estimates[0], kind, run, digest, keep, twins.relabel, in_full=False)
-    frozen(estimates, status)
-    warn_of_failures(status, "replicates")
-    here = Backend(run.backend.workers if run.backend.is_local else resolve_workers(None))
-    return Bootstrap(record, original, run._replace(backend=here), twins, estimates, status, kind)
+
+class FitScheme(Scheme[InKernel | Drawn]):
+    """Simulates from a fit or resamples its rows. The one nuisance estimate is the rate of exceedances."""
+
+    def __init__(self, record: Record, solution: Solutions, kind: str) -> None:
+        problem, estimates = record.problem, solution.estimates
+        self.record, self.solution, self.kind, self.names = record, solution, kind, problem.names
+        self.origin, self.is_ordered = np.append(estimates, record.rate), problem.family.whole_sample
+        self.held, self.unidentified = problem.held, solution.unidentified[0]
+        # The rows of a point process include stretches of exposure, which are not observations.
+        self.observed = record.columns[EXPOSURE] == 0.0 if problem.structure.process else slice(None)
+        self.counts = weights_of(problem, record.columns)[self.observed]
+        self.twins = Twins.of(record, solution)
+        self.source = source_of(record, None if kind == "resample" else estimates[0])
+        self.design = None
+        if isinstance(self.source, Simulation) and problem.simulates_itself:
+            self.design = condition(problem, Samples.of_equal_size(self.source.columns))
+            self.guess = from_user(problem, self.design.maps, estimates)
+            problem.simulating_functions  # noqa: B018  They are compiled here, before any thread needs them.
+
+    def draw(self, seed: int, tasks: range) -> InKernel | Drawn:
+        if self.design is not None:
+            return InKernel(tasks, philox_key(seed))
+        return Drawn(draw_samples(self.source, seed, tasks)[0])
+
+    def reweigh(self, counts: Floats) -> Drawn:
+        problem, columns = self.record.problem, self.record.columns
+        weights = np.tile(weights_of(problem, columns), (len(counts), 1))
+        weights[:, self.observed] = counts
+        is_kept = weights > 0.0
+        chosen = columns.take(is_kept.nonzero()[1], axis=1)
+        if problem.structure.weighted:
+            column_of(problem, chosen, "weights")[:] = weights[is_kept]
+        return Drawn(spoil_one_sided(problem, Samples(chosen, np.r_[0, is_kept.sum(axis=1).cumsum()])), polish=1)
+
+    def refit(self, samples: InKernel | Drawn, worker: Worker, with_errors: bool) -> Solutions:
+        problem = self.record.problem
+        solver = Solver(problem, *worker)
+        if isinstance(samples, Drawn):
+            found = fit_from(
+                solver, samples.samples, self.origin[None, :-1], in_full=with_errors, polish=samples.polish
+            )
+            return self.twins.relabel(solver, samples.samples, found)
+        assert self.design is not None
+        settings = problem.settings(task.SIMULATE | task.USE_GUESS * takes_parent(problem))
+        return solver(self.design, settings, self.guess, in_full=with_errors, simulated=samples.tasks, key=samples.key)
+
+    def original(self) -> Solutions:
+        return self.solution
+
+    def sized(self, job: Job, backend: Backend, is_drawn: bool) -> Job:
+        problems = [self.record.problem]
+        if is_drawn and self.design is None:
+            return sized_for_draws(job, problems, backend, self.source)
+        return sized(job, problems, backend, self.source.n if is_drawn else self.record.n)
+
+    def with_nuisance(self, parameters: Floats, seed: int, tasks: range) -> Floats:
+        """Each replicate has its own binomial rate, from one generator for each fixed chunk of replicates."""
+        record = self.record
+        if record.rate == 1.0:
+            return np.vstack([parameters, np.ones(len(tasks))])
+        first, size = tasks.start - tasks.start % CHUNK, max(round(record.weight_present), 1)
+        counts = [
+            np.random.default_rng([seed, 1, start]).binomial(size, record.rate, min(CHUNK, tasks.stop - start))
+            for start in range(first, tasks.stop, CHUNK)
+        ]
+        # A record with no exceedance would have had no fit.
+        return np.vstack([parameters, np.maximum(np.concatenate(counts)[tasks.start - first :], 1) / size])
+
+    def jackknife(self, deletions: Deletions, parameters: Floats) -> Jackknife:
+        """With a threshold, leaving out any value changes the rate, though only an exceedance changes the fit."""
+        removed, counts, record = deletions.removed, deletions.counts, self.record
+        if record.rate == 1.0:
+            return Jackknife(np.vstack([parameters, np.ones(deletions.size)]), removed, counts)
+        above, total = record.total_weight, record.weight_present
+        # Two further deletions need no fit. One is a value below the threshold. The other stands for the exceedances
+        # that a grouped jackknife does not count, since each group changes the rate here as one exceedance would.
+        unit = float(removed.mean())
+        removed, counts = np.r_[removed, unit, unit], np.r_[counts, total - above, max(above - counts.sum(), 0.0)]
+        rates = (above - np.r_[deletions.removed, 0.0, unit]) / (total - removed)
+        parameters = np.hstack([parameters, np.tile(self.origin[:-1, None], 2)])
+        return Jackknife(np.vstack([parameters, rates]), removed, counts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(ReplicateTable):
-    """Arrays with an entry for each replicate. A failed one keeps its place, with NaN for its estimates."""
+class Bootstrap(Replicates):
+    """The replicates of a fitted distribution, which ``Fit.bootstrap`` returns.
 
-    _record: Record
-    _original: Solutions
-    _run: Run
-    _twins: Twins
-    _estimates: Floats
-    status: NDArray[np.int8]
-    kind: str
+    Attributes
+    ----------
+    params, se : dict
+        Each parameter's estimates, which are NaN where a replicate failed, and their standard deviation.
+    status, success, counts, n_failed, kind, seed
+        How the replicates ended, and what repeats them.
 
-    @property
-    def seed(self) -> int:
-        return self._run.seed
+    Examples
+    --------
+    >>> from fastopt import fit
+    >>> fit("gumbel", [31.0, 45.0, 38.0, 62.0]).bootstrap(500, seed=1).params["loc"].shape
+    (500,)
+    """
 
-    @property
-    def params(self) -> dict[str, Floats]:
-        return dict(zip(self._record.problem.names, self._estimates, strict=True))
-
-    @property
-    def se(self) -> dict[str, float]:
-        """The standard deviation of each identified parameter over the replicates that succeeded."""
-        pairs = zip(self.params.items(), self._original.unidentified[0], strict=True)
-        return {name: np.nan if unknown else _deviation(values[self.success]) for (name, values), unknown in pairs}
-
-    def confint(self, level: float = 0.95, *, method: str = "percentile") -> dict[str, tuple[float, float]]:
-        """``name -> (low, high)``, by the ``"percentile"``, ``"basic"``, ``"studentised"`` or ``"bca"`` method."""
-        names = self._record.problem.names
-        intervals = self._intervals([read_quantity(self._record, name) for name in names], level, method)
-        return {name: (interval.low, interval.high) for name, interval in zip(names, intervals, strict=True)}
-
-    def interval(self, of: Any, *, level: float = 0.95, method: str = "percentile") -> Interval:
-        """The interval for a parameter's name, or for a function of the mapping from names to values."""
-        return self._intervals([read_quantity(self._record, of)], level, method)[0]
+    _scheme: FitScheme
 
     def return_level(
         self, period: ArrayLike, *, level: float = 0.95, method: str = "percentile", at: Mapping[str, Any] | None = None
     ) -> ReturnLevel:
-        """The fit's level for ``period`` years. With a threshold, each replicate has its own binomial rate."""
-        periods, quantities = return_levels(self._record, period, at)
-        return ReturnLevel.of(periods, self._intervals(quantities, level, method))
+        """The level that is exceeded once in ``period`` years on average.
+
+        With a threshold, each replicate has its own binomial rate of exceedances.
+
+        Parameters
+        ----------
+        period : float or array-like
+            In years.
+        level : float
+            The confidence.
+        method : str
+            ``"percentile"``, ``"basic"``, ``"studentised"`` or ``"bca"``.
+        at : mapping, optional
+            The value of each covariate.
+
+        Returns
+        -------
+        ReturnLevel
+            ``estimate``, ``low``, ``high`` and ``se``: numbers for one period, and arrays for several.
+
+        Examples
+        --------
+        >>> from fastopt import fit
+        >>> round(fit("gumbel", [31.0, 45.0, 38.0, 62.0]).bootstrap(500, seed=1).return_level(10).estimate, 1)
+        58.6
+        """
+        periods, quantities = return_levels(self._scheme.record, period, at)
+        return ReturnLevel._shaped(self._of_quantities(quantities, level, method), periods.shape, periods)
 
     def return_period(
         self, value: ArrayLike, *, level: float = 0.95, method: str = "percentile", at: Mapping[str, Any] | None = None
     ) -> ReturnPeriod:
-        """The inverse of ``return_level``. Every method works on the period's logarithm."""
-        values, quantities = log_periods(self._record, value, at)
-        return ReturnPeriod.of(values, self._intervals(quantities, level, method))
+        """The mean years between exceedances of ``value``. Every method works on the period's logarithm.
 
-    def _report(self) -> Any:
-        return self._report_beside(self._original.estimates[0])
+        Parameters
+        ----------
+        value : float or array-like
+            In the units of the data.
+        level : float
+            The confidence.
+        method : str
+            ``"percentile"``, ``"basic"``, ``"studentised"`` or ``"bca"``.
+        at : mapping, optional
+            The value of each covariate.
 
-    def _rates(self, tasks: range) -> Any:
-        record = self._record
-        if record.rate == 1.0:
-            return 1.0
-        first = tasks.start - tasks.start % _CHUNK
-        size = max(round(record.weight_present), 1)
-        counts = [
-            np.random.default_rng([self.seed, 1, start]).binomial(size, record.rate, min(_CHUNK, tasks.stop - start))
-            for start in range(first, tasks.stop, _CHUNK)
-        ]
-        # A record with no exceedance would have had no fit.
-        return np.maximum(np.concatenate(counts)[tasks.start - first :], 1) / size
+        Returns
+        -------
+        ReturnPeriod
+            ``estimate``, ``low`` and ``high``: numbers for one value, and arrays for several.
 
-    def _values(self, quantity: Quantity) -> Floats:
-        """Of the replicates that succeeded."""
-        success = self.success
-        values, filled = np.empty(np.count_nonzero(success)), 0
-        for first in range(0, len(self), _CHUNK):
-            kept = success[first : first + _CHUNK]
-            rates = self._rates(range(first, first + len(kept))) if quantity.uses_rate else 1.0
-            chunk = quantity.of(self._estimates[:, first : first + _CHUNK], rates)[kept]
-            values[filled : filled + len(chunk)] = chunk
-            filled += len(chunk)
-        return values
+        Examples
+        --------
+        >>> from fastopt import fit
+        >>> round(fit("gumbel", [31.0, 45.0, 38.0, 62.0]).bootstrap(500, seed=1).return_period(58.6).estimate)
+        10
+        """
+        values, quantities = log_periods(self._scheme.record, value, at)
+        return ReturnPeriod._of_logarithms(self._of_quantities(quantities, level, method), values)
 
-    def _intervals(self, quantities: Sequence[Quantity], level: float, method: str) -> list[Interval]:
-        method, level = check_choice("method", method, METHODS), check_number("level", level, above=0.0, below=1.0)
-        record, tails = self._record, [0.5 - 0.5 * level, 0.5 + 0.5 * level]
-        estimates = [float(quantity.of(self._original.estimates[0], record.rate)) for quantity in quantities]
-        pivots = self._pivots(quantities, estimates) if method.startswith("student") else []
-        intervals = []
-        for i, (quantity, estimate) in enumerate(zip(quantities, estimates, strict=True)):
-            values, j = self._values(quantity), quantity.position
-            if j is not None and (record.problem.held[j] or self._original.unidentified[0, j]):
-                # Where a replicate ends along a ridge is an accident of the search.
-                ends = np.full(2, estimate if record.problem.held[j] else np.nan)
-            elif method == "basic":
-                ends = np.array([2.0 * estimate - end for end in _quantiles(values, tails)[::-1].tolist()])
-            elif len(pivots):
-                usable = pivots[i][~np.isnan(pivots[i])]
-                ends = estimate - quantity.se(record, self._original, record.rate) * _quantiles(usable, tails)[::-1]
-                if len(usable) < 0.99 * len(values) or np.isnan(ends).any():
-                    warn(
-                        f"the fit or {len(values) - len(usable):,} replicates lack a standard error for {quantity.name}"
-                    )
-            else:
-                ends = _quantiles(
-                    values, self._corrected(quantity, estimate, values, tails) if method == "bca" else tails
-                )
-            intervals.append(Interval(estimate, float(ends[0]), float(ends[1]), _deviation(values), level, method))
-            del values  # Before the next are made, which halves the peak.
-        return intervals
-
-    def _pivots(self, quantities: Sequence[Quantity], estimates: Sequence[float]) -> Any:
-        """Errors in units of their own standard errors. The replicates are fitted again, so that none is stored."""
-        pivots = np.empty((len(quantities), len(self)))
-
-        def digest(tasks: range, block: Solutions) -> Block:
-            rates = self._rates(tasks)
-            with np.errstate(all="ignore"):
-                return [
-                    (quantity.of(block.estimates.T, rates) - estimate) / quantity.se(self._record, block, rates)
-                    for quantity, estimate in zip(quantities, estimates, strict=True)
-                ]
-
-        truth = self._original.estimates[0]
-        refit(self._record, truth, self.kind, self._run, digest, write_into(*pivots), self._twins.relabel, in_full=True)
-        return pivots
-
-    def _corrected(self, quantity: Quantity, estimate: float, values: Floats, tails: list[float]) -> list[float]:
-        """The levels of Efron's (1987) BCa interval, with the acceleration from the jackknife."""
-        normal = NormalDist()
-        share = (np.count_nonzero(values < estimate) + np.count_nonzero(values <= estimate) + 1.0) / (
-            2 * len(values) + 2
-        )
-        changes = estimate - quantity.of(self._jackknife.estimates, self._record.rate)
-        acceleration, bias = self._jackknife.acceleration(changes), normal.inv_cdf(share)
-        shifted = [bias + normal.inv_cdf(tail) for tail in tails]
-        return [normal.cdf(bias + z / max(1.0 - acceleration * z, 1e-9)) for z in shifted]
-
-    @cached_property
-    def _jackknife(self) -> Jackknife:
-        return run_jackknife(self._record, self._original, self._run, self._twins)
+    def _of_quantities(self, quantities: Sequence[Quantity], level: float, method: str) -> Interval:
+        step = max(CHUNK // len(self), 1)  # With few replicates, it is quicker to take several quantities together.
+        groups = itertools.batched(quantities, step, strict=False)
+        return self._intervals([_statistic(self._scheme.record, group) for group in groups], level, method)
 
 
-def _quantiles(values: Floats, levels: list[float]) -> Floats:
-    """Reorders ``values``."""
-    if not len(values):
-        return np.full(2, np.nan)
-    # Interpolation cannot reach an infinite estimate.
-    method: Any = "linear" if np.isfinite([values.min(), values.max()]).all() else "nearest"
-    return np.quantile(values, levels, overwrite_input=True, method=method)
+def _statistic(record: Record, quantities: Sequence[Quantity]) -> Statistic:
+    """The quantities as a function of points whose last coordinate is the rate."""
+    has_rate, size = record.rate != 1.0, record.problem.size
 
+    def of(points: Floats) -> Floats:
+        return np.array([quantity.of(points[:size], points[-1] if has_rate else 1.0) for quantity in quantities])
 
-def _deviation(values: Floats) -> float:
-    """Overwrites ``values``."""
-    if len(values) < 2:
-        return np.nan
-    with np.errstate(invalid="ignore"):  # A level can overflow when the shape is large.
-        values -= values.mean()
-        largest = max(values.max(), -values.min()) or 1.0
-        values /= largest
-        return float(largest * np.sqrt(np.square(values, out=values).sum() / (len(values) - 1)))
+    def se(refits: Any, points: Floats) -> Floats:
+        return np.array([quantity.se(record, refits, points[-1] if has_rate else 1.0) for quantity in quantities])
+
+    return Statistic(quantities[0].name, of, se, len(quantities), uses_nuisance=has_rate)

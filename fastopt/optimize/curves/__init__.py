@@ -1,6 +1,6 @@
 """Fit a function with parameters to measurements."""
 
-from ..._report import Band
+from ..._intervals import Band
 from ._bootstrap import CurveBootstrap
 from ._fit import curve_fit
 from ._result import CurveFit

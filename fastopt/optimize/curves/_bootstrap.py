@@ -1,74 +1,108 @@
 """The bootstrap of a fitted curve."""
 
-import functools
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._checks import check_choice, check_count, check_number
+from ..._checks import check_choice
 from ..._compile.bind.objective import Floats
-from ..._kernels.least_squares.fit import HUBER_TUNING, MAD_TO_SD
+from ..._intervals import Band
+from ..._kernels.core.status import FLAT
+from ..._kernels.least_squares.fit import HUBER_TUNING, MAD_TO_SD, RSS
 from ..._kernels.least_squares.state import ABSOLUTE, HUBER, SQUARED
-from ..._resampling.replicates import Replicates
-from ..._run.blocks import Stop, check_progress, resolve_workers, run_tasks
-from ..._run.seeds import resolve_seed
-from ._model import Model, Predictors
-from ._result import Band, CurveFit
+from ..._resampling.replicates import CHUNK_VALUES, Replicates
+from ..._resampling.scheme import FactoredFits, Scheme
+from ..._resampling.statistic import Statistic
+from ..._run.backend import Backend
+from ..._run.job import Job, Worker
+from ._model import Fits, Model, Predictors
 
-_BLOCK_VALUES, _BAND_VALUES = 1 << 15, 1 << 20
+_BLOCK_VALUES = 1 << 15
 _CENTRING_STEPS = 30  # Each shrinks the error by the share of outliers.
 
 
-def run_bootstrap(
-    fit: CurveFit, replicates: Any, kind: str | None, seed: Any, workers: Any, progress: Any
-) -> CurveBootstrap:
-    y, model, x = fit._single("bootstrap"), fit._model, fit._x
-    is_robust = model.loss != SQUARED
-    kind = ("residual" if is_robust else "parametric") if kind is None else kind
-    kind = check_choice("kind", kind, ("parametric", "residual", "resample"))
-    count, seed = check_count("replicates", replicates, most=10**9 // len(model.names)), resolve_seed(seed)
-    check_progress(progress)
-    if not fit.success or not (fit.dof or (fit._absolute_sigma and kind == "parametric")):
-        raise ValueError("only a fit that succeeded, with more observations than parameters, can be bootstrapped")
-    weights, fitted = np.ones(x.n) if fit._weights is None else fit._weights, fit.predict()
-    errors = (y - fitted) * weights
-    present = np.flatnonzero(~np.isnan(errors) & (weights > 0.0))
-    pool = errors[present]
-    if model.loss == ABSOLUTE and fit.dof:  # The curve passes through a point for each parameter, which is no error.
-        pool = pool[np.sort(np.argsort(np.abs(pool))[-fit.dof :])]
-    pool = (pool - _centre(pool, model)) * np.sqrt(len(pool) / max(fit.dof, 1))
-    if fit._absolute_sigma:
-        spread = 1.0
-    else:
-        spread = (model.scale or _robust_spread(pool)) if is_robust else np.sqrt(fit.rss / fit.dof)
-    if kind == "resample" and not fit.compiled:
-        model, x = _by_row_number(model, x)
-    estimates, status = np.empty((count, len(model.names))), np.zeros(count, np.int8)
-    grain = min(max(_BLOCK_VALUES // x.n, 1), 256)
+class Curves(NamedTuple):
+    """Data sets for one model. ``y`` has a row for each, and ``x`` and ``weights`` a row for each or one for all."""
 
-    def run(stop: Stop, first: int, last: int) -> None:
-        for start in range(first, last, grain):
-            if stop[0]:
-                return
-            rng, shape = np.random.default_rng([seed, start]), (min(grain, count - start), len(present))
-            if kind == "resample":
-                rows = present[np.sort(rng.integers(len(present), size=shape))]
-                columns = x.rows.reshape(x.width, -1)[:, rows].swapaxes(0, 1).reshape(len(rows), -1)
-                data = x._replace(rows=np.ascontiguousarray(columns), n=len(present)), y[rows], weights[rows]
-            else:
-                drawn = np.full((shape[0], x.n), np.nan)
-                noise = spread * rng.standard_normal(shape) if kind == "parametric" else rng.choice(pool, shape)
-                drawn[:, present] = fitted[present] + noise / weights[present]
-                data = x, drawn, weights[None]
-            found = model.fit(*data, np.repeat(fit._fits.points, shape[0], axis=0))
-            estimates[start : start + grain], status[start : start + grain] = found.points, found.status
+    model: Model
+    x: Predictors
+    y: Floats
+    weights: Floats
 
-    threads = resolve_workers(workers) if workers or fit.compiled else 1
-    options: Any = dict(workers=threads, progress=progress, unit="replicates", interruptible=True, grain=grain)
-    run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
-    return CurveBootstrap.of(fit.params, estimates, status, kind, seed, fit)
+
+class CurveScheme(Scheme[Curves]):
+    """Adds new errors to a fitted curve, or draws its observations with replacement.
+
+    ``data`` has one curve, whose fit is ``fits``. ``read`` turns the user's new x into predictors and their shape.
+    """
+
+    def __init__(
+        self,
+        data: Curves,
+        fits: Fits,
+        dof: int,
+        absolute_sigma: bool,
+        kind: str | None,
+        read: Callable[[Any], tuple[Predictors, tuple[int, ...]]],
+    ) -> None:
+        model, x, (y,), (weights,) = data
+        default = "parametric" if model.loss == SQUARED else "residual"
+        self.kind = check_choice("kind", default if kind is None else kind, ("parametric", "residual", "resample"))
+        if not (dof or (absolute_sigma and self.kind == "parametric")):
+            raise ValueError("only a fit with more observations than parameters can be bootstrapped")
+        self.data, self.absolute_sigma, self.read = data, absolute_sigma, read
+        self.fit = model.factored(fits, absolute_sigma)
+        self.names, self.origin = model.names, fits.points[0]
+        if fits.status[0] == FLAT:
+            self.unidentified = np.isnan(self.fit.free_factors[0]).any(axis=0)
+        model.check_unchanged(x)
+        self.fitted = model.values(x, fits.points)[0][0]
+        errors = (y - self.fitted) * weights
+        self.present = np.flatnonzero(~np.isnan(errors) & (weights > 0.0))
+        self.counts, self.grain = np.ones(len(self.present)), min(max(_BLOCK_VALUES // x.n, 1), 256)
+        pool = errors[self.present]
+        if model.loss == ABSOLUTE and dof:  # The curve passes through a point for each parameter, which is no error.
+            pool = pool[np.sort(np.argsort(np.abs(pool))[-dof:])]
+        self.pool = (pool - _centre(pool, model)) * np.sqrt(len(pool) / max(dof, 1))
+        if absolute_sigma:
+            self.spread = 1.0
+        elif model.loss == SQUARED:
+            self.spread = np.sqrt(fits.summary[0, RSS] / dof)
+        else:
+            self.spread = model.scale or _robust_spread(self.pool)
+
+    def draw(self, seed: int, tasks: range) -> Curves:
+        (model, x, (y,), (weights,)), present = self.data, self.present
+        rng, shape = np.random.default_rng([seed, tasks.start]), (len(tasks), len(present))
+        if self.kind == "resample":
+            if model.formula is None:
+                model, x = _by_row_number(model, x)
+            rows = present[np.sort(rng.integers(len(present), size=shape))]
+            columns = x.rows.reshape(x.width, -1)[:, rows].swapaxes(0, 1).reshape(len(rows), -1)
+            return Curves(model, x._replace(rows=np.ascontiguousarray(columns), n=len(present)), y[rows], weights[rows])
+        drawn = np.full((len(tasks), x.n), np.nan)
+        noise = self.spread * rng.standard_normal(shape) if self.kind == "parametric" else rng.choice(self.pool, shape)
+        drawn[:, present] = self.fitted[present] + noise / weights[present]
+        return self.data._replace(y=drawn)
+
+    def reweigh(self, counts: Floats) -> Curves:
+        y = np.full((len(counts), self.data.x.n), np.nan)
+        y[:, self.present] = np.where(counts > 0.0, self.data.y[:, self.present], np.nan)
+        return self.data._replace(y=y)
+
+    def refit(self, samples: Curves, worker: Worker, with_errors: bool) -> FactoredFits:
+        model, x, y, weights = samples
+        fits = model.fit(x, y, weights, np.tile(self.origin, (len(y), 1)))
+        return model.factored(fits, self.absolute_sigma) if with_errors else FactoredFits(fits.points, fits.status)
+
+    def original(self) -> FactoredFits:
+        return self.fit
+
+    def sized(self, job: Job, backend: Backend, is_drawn: bool) -> Job:
+        self.data.model.check_unchanged(self.data.x)  # An interval may need further fits long after the first.
+        return replace(job, grain=self.grain, most=self.grain, brief=True)
 
 
 def _robust_spread(errors: Floats) -> float:
@@ -94,36 +128,61 @@ def _by_row_number(model: Model, x: Predictors) -> tuple[Model, Predictors]:
     return replace(model, function=at_rows, stacked=False), Predictors(np.arange(float(x.n))[None], 1, x.n)
 
 
-def _percentile_curves(model: Model, x: Predictors, points: Floats, level: float) -> Floats:
-    """Of the curves at these ``points``, a block at a time. Only the values in the two tails need be kept."""
-    if not len(points):
-        return np.full((2, x.n), np.nan)
-    rank, share = divmod((len(points) - 1) * 0.5 * (1.0 - level), 1.0)
-    kept = min(int(rank) + 2, len(points))
-    tails, undefined, step = [np.empty((0, x.n))] * 2, np.zeros(x.n, bool), max(_BAND_VALUES // max(x.n, 1), kept)
-    for first in range(0, len(points), step):
-        values = model.values(x, points[first : first + step])[0]
-        undefined |= np.isnan(values).any(axis=0)
-        tails = [
-            np.sort(np.vstack([tail, own]), axis=0)[:kept] for tail, own in zip(tails, (values, -values), strict=True)
-        ]
-    with np.errstate(invalid="ignore"):
-        low, high = (tail[int(rank)] + share * (tail[-1] - tail[int(rank)]) for tail in tails)
-    return np.where(undefined, np.nan, [low, -high])
+def _curve_at(model: Model, x: Predictors) -> Statistic:
+    def errors(refits: Any, points: Floats) -> Floats:
+        return np.sqrt(model.variances(x, refits)[1]).T
+
+    return Statistic("the curve", lambda points: model.values(x, points.T)[0].T, errors, x.n)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CurveBootstrap(Replicates):
-    _fit: CurveFit
+    """The replicates of a fitted curve, which ``CurveFit.bootstrap`` returns.
 
-    def band(self, x: Any = None, *, level: float = 0.95) -> Band:
-        """Pointwise percentiles of the refitted curves."""
-        predictors, shape = self._fit._read(x)
-        points, parts = self._estimates[self.success], [predictors]
-        level = check_number("level", level, above=0.0, below=1.0)
-        if self._fit.compiled and predictors.n:  # A formula takes each x by itself, so memory can be saved.
-            columns, step = predictors.rows.reshape(predictors.width, -1), max(_BAND_VALUES // len(self), 8)
+    Attributes
+    ----------
+    params, se : dict
+        Each parameter's estimates, which are NaN where a replicate failed, and their standard deviation.
+    status, success, counts, n_failed, kind, seed
+        How the replicates ended, and what repeats them.
+
+    Examples
+    --------
+    >>> from fastopt import curve_fit
+    >>> curve_fit(lambda x, a: a * x, [1, 2, 3, 4], [2.1, 3.9, 6.2, 7.7]).bootstrap(200, seed=1).params["a"].shape
+    (200,)
+    """
+
+    _scheme: CurveScheme
+
+    def band(self, x: Any = None, *, level: float = 0.95, method: str = "percentile") -> Band:
+        """Pointwise confidence limits for the curve.
+
+        Parameters
+        ----------
+        x : optional
+            Where, in the form that the fit took. By default, at the data.
+        level : float
+            The confidence.
+        method : str
+            ``"percentile"``, ``"basic"``, ``"studentised"`` or ``"bca"``.
+
+        Returns
+        -------
+        Band
+            ``estimate``, ``low``, ``high`` and ``se``, each with a value for each point.
+
+        Examples
+        --------
+        >>> from fastopt import curve_fit
+        >>> replicates = curve_fit(lambda x, a: a * x, [1, 2, 3, 4], [2.1, 3.9, 6.2, 7.7]).bootstrap(2000, seed=1)
+        >>> replicates.band([0, 5], method="studentised").high.round()
+        array([ 0., 10.])
+        """
+        (predictors, shape), model = self._scheme.read(x), self._scheme.data.model
+        parts = [predictors]
+        if model.formula and predictors.n:  # A formula takes each x by itself, so memory can be saved.
+            columns, step = predictors.rows.reshape(predictors.width, -1), max(CHUNK_VALUES // len(self), 8)
             pieces = (columns[:, first : first + step] for first in range(0, predictors.n, step))
             parts = [predictors._replace(rows=piece.flatten()[None], n=piece.shape[1]) for piece in pieces]
-        low, high = np.hstack([_percentile_curves(self._fit._model, part, points, level) for part in parts])
-        return Band(self._fit.predict(x), low.reshape(shape)[()], high.reshape(shape)[()])
+        return Band._shaped(self._intervals([_curve_at(model, part) for part in parts], level, method), shape)

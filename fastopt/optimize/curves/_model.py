@@ -21,7 +21,8 @@ from ..._compile.trace.graph import Graph
 from ..._kernels.core import callback
 from ..._kernels.core.pointers import padded
 from ..._kernels.least_squares import fit, state
-from ..._report import CompilationWarning, warn
+from ..._report import CompilationWarning, succeeded, warn
+from ..._resampling.scheme import FactoredFits
 from ..._run.backend import ONE_THREAD, Backend
 from ..._run.blocks import Stop, private_memory, run_interruptibly
 from ..._run.job import Block, Job, Worker, write_into
@@ -224,6 +225,21 @@ class Model:
         job.most = max(_BLOCK_VALUES // (size * size + (x.n if count > len(y) > 1 else 0)), 1)
         backend.run(job)
         return results
+
+    def factored(self, fits: Fits, absolute_sigma: bool) -> FactoredFits:
+        """The fits with their covariances, which are NaN for a fit that failed."""
+        is_known, size = absolute_sigma and self.loss == state.SQUARED, len(self.names)
+        noise = np.where(succeeded(fits.status), 1.0 if is_known else fits.summary[:, fit.VARIANCE], np.nan)
+        factors = (fits.factor * np.sqrt(noise)[:, None]).reshape(len(noise), size, size)
+        return FactoredFits(
+            fits.points, fits.status, factors, (fits.points == self.lower) | (fits.points == self.upper)
+        )
+
+    def variances(self, x: Predictors, fits: FactoredFits) -> tuple[Floats, Floats]:
+        """Each fit's curve at x, and its variance by the delta method."""
+        values, slopes = self.values(x, fits.estimates, fits.se)
+        # A sum of squares. A product with the covariance itself would cancel where x has a large offset.
+        return values, np.sum((fits.free_factors @ slopes) ** 2, axis=1)
 
     def values(self, x: Predictors, points: Floats, errors: Floats | None = None) -> tuple[Floats, Floats]:
         """A row for each point and, given their standard ``errors``, derivatives of shape (point, parameter, x)."""

@@ -2,23 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._checks import as_floats, check_choice, check_number
+from ..._checks import as_floats, check_choice, check_count, check_number
 from ..._compile.bind.objective import Floats
 from ..._inputs.labels import align, align_together, includes, is_xarray, labels_of
+from ..._intervals import Band, Interval
 from ..._kernels.core.status import BAD_DATA, Status
 from ..._kernels.least_squares.fit import DEGREES, EVALUATIONS, OBSERVED, RSS, VARIANCE
-from ..._report import Band, Tabular, count_statuses, describe_counts, frozen, succeeded
+from ..._report import Tabular, count_statuses, describe_counts, frozen, succeeded
+from ..._resampling.scheme import FactoredFits
+from ..._run.backend import Backend
+from ..._run.resume import distributed
+from ..._run.seeds import resolve_seed
 from .._batches import trial
+from ._bootstrap import CurveBootstrap, Curves, CurveScheme
 from ._data import as_it_is, read_new_sigma
 from ._model import Fits, Model, Predictors
-
-if TYPE_CHECKING:
-    from ._bootstrap import CurveBootstrap
 
 LOSSES = ("squared", "huber", "absolute")  # In the kernel's order.
 _MESSAGES = {
@@ -57,7 +60,7 @@ class CurveFit(Tabular):
     @property
     def se(self) -> dict[str, Any]:
         """NaN for a parameter that is on a bound or not identified, and for a fit that failed."""
-        return self._by_name(self._errors)
+        return self._by_name(self._factored.se)
 
     @property
     def cov(self) -> Floats:
@@ -130,10 +133,7 @@ class CurveFit(Tabular):
     ) -> Band:
         """Pointwise limits for the curve or, as a ``"prediction"``, for a new observation with error ``sigma``."""
         (predictors, shape), summary = self._read(x), self._fits.summary
-        values, slopes = self._model.values(predictors, self._fits.points, self._errors)
-        held = (self._fits.points == self._model.lower) | (self._fits.points == self._model.upper)
-        # A sum of squares. A product with the covariance itself would cancel where x has a large offset.
-        variances = np.sum((np.where(held[:, None, :], 0.0, self._factors) @ slopes) ** 2, axis=1)
+        values, variances = self._model.variances(predictors, self._factored)
         if check_choice("kind", kind, ("confidence", "prediction")) == "prediction":
             if sigma is None and self._weighted and (x is not None or self._weights is None):
                 raise ValueError("the fit has sigma, so a prediction band needs the sigma of the new observations")
@@ -144,9 +144,11 @@ class CurveFit(Tabular):
             errors = np.broadcast_to(errors, self._shape + shape)
             noise = 1.0 if self._absolute_sigma else summary[:, VARIANCE, None]
             variances += noise * errors.reshape(values.shape) ** 2
-        reach = self._quantiles(level)[:, None] * np.sqrt(variances)
-        return Band(*(array.reshape(self._shape + shape)[()] for array in (values, values - reach, values + reach)))
+        se = np.sqrt(variances)
+        reach = self._quantiles(level)[:, None] * se
+        return Band._shaped(Interval(values, values - reach, values + reach, se, level, "delta"), self._shape + shape)
 
+    @distributed
     def bootstrap(
         self,
         replicates: int = 1000,
@@ -155,6 +157,7 @@ class CurveFit(Tabular):
         seed: Any = None,
         workers: int | None = None,
         progress: bool | None = None,
+        executor: Any = None,
     ) -> CurveBootstrap:
         """Refit a single curve to many data sets like its own.
 
@@ -168,11 +171,13 @@ class CurveFit(Tabular):
             robust one, whose errors are not taken to be normal.
         seed, workers, progress
             The seed of the draws, the number of threads, and whether to show a bar. ``workers`` changes no result.
+        executor : optional
+            A Dask client or a ``concurrent.futures.Executor``, whose workers then fit the replicates.
 
         Returns
         -------
         CurveBootstrap
-            ``params``, ``se``, ``confint()`` and ``band(x)``.
+            ``params`` and ``se``, with four kinds of interval from ``confint``, ``interval`` and ``band``.
 
         Examples
         --------
@@ -180,9 +185,14 @@ class CurveFit(Tabular):
         >>> fit.bootstrap(200, seed=1).kind
         'residual'
         """
-        from ._bootstrap import run_bootstrap
-
-        return run_bootstrap(self, replicates, kind, seed, workers, progress)
+        y, weights = self._single("bootstrap"), np.ones(self._x.n) if self._weights is None else self._weights
+        count = check_count("replicates", replicates, most=10**9 // len(self._model.names))
+        seed, backend = resolve_seed(seed), Backend.read(workers, progress, executor).threaded_if(self.compiled)
+        if not self.success:
+            raise ValueError(f"only a fit that succeeded can be bootstrapped, and this one is {self.status}")
+        data = Curves(self._model, self._x, y[None], weights[None])
+        scheme = CurveScheme(data, self._fits, self.dof, self._absolute_sigma, kind, self._read)
+        return CurveBootstrap._run(scheme, count, seed, backend)
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each parameter or, of a batch, for each curve."""
@@ -213,19 +223,12 @@ class CurveFit(Tabular):
         return [f"{self.status}: {self.message}"], columns, [below]
 
     @cached_property
-    def _factors(self) -> Floats:
-        """For each curve, the matrix R whose R'R is its covariance."""
-        exact = self._absolute_sigma and LOSSES[self._model.loss] == "squared"
-        noise = np.where(succeeded(self._fits.status), 1.0 if exact else self._fits.summary[:, VARIANCE], np.nan)
-        return (self._fits.factor * np.sqrt(noise)[:, None]).reshape(len(noise), -1, len(self._model.names))
-
-    @property
-    def _errors(self) -> Floats:
-        return np.sqrt(np.einsum("ijk,ijk->ik", self._factors, self._factors))
+    def _factored(self) -> FactoredFits:
+        return self._model.factored(self._fits, self._absolute_sigma)
 
     @cached_property
     def _covariances(self) -> Floats:
-        covariances = self._factors.swapaxes(1, 2) @ self._factors
+        covariances = self._factored.factors.swapaxes(1, 2) @ self._factored.factors
         frozen(covariances)
         return covariances
 
