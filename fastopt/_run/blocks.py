@@ -30,6 +30,7 @@ BRIEF_MATRIX = 600  # The rows of a square matrix that a kernel inverts in about
 WORTH_A_BLOCK = 5e-3  # Seconds, by an estimate that for a cheap objective is ten times too long.
 NEVER = np.zeros(1, np.int64)  # A stop flag that nobody sets.
 _BLOCK_SECONDS = 0.02  # Long enough to hide the calls from Python, and short enough to keep the bar moving.
+_GROWTH = 64  # From one block to the next, at most, since a few tasks are a poor guide to the rest.
 _LEAST_SECONDS = 5e-4  # A shorter block would cost more to set up than it gains in balance.
 _GRACE_SECONDS = 0.5  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
 _BAR_AFTER = 2.0
@@ -125,7 +126,7 @@ class _Schedule:
                 run(first, last)
                 finished = last - first
                 rate = finished / (time.perf_counter() - began + 1e-9)
-                wanted, smallest = max(1, int(min(16 * finished, rate * _BLOCK_SECONDS))), int(rate * _LEAST_SECONDS)
+                wanted, smallest = max(1, int(min(_GROWTH * finished, rate * _BLOCK_SECONDS))), int(rate * _LEAST_SECONDS)
 
     def work_on_threads(self, report: Callable[[int], None]) -> None:
         outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
