@@ -1,6 +1,6 @@
-"""Run numbered tasks in blocks on threads.
+"""Run numbered tasks in blocks on threads. A batch that the user asks for comes here through ``Backend.run``.
 
-Kernels release the GIL, write each task's result to its own place, and poll a stop flag. The calling
+Kernels release the GIL and poll a stop flag. The calling
 thread only waits, so it is free to draw the progress bar and to take Ctrl-C.
 """
 
@@ -23,7 +23,7 @@ from .._checks import check_count, check_flag
 Stop = NDArray[np.int64]  # The flag that kernels poll.
 
 # Given the stop flag, sets up one thread's memory and yields a function that runs tasks first to last.
-Worker = Callable[[Stop], AbstractContextManager[Callable[[int, int], Any]]]
+ThreadSetUp = Callable[[Stop], AbstractContextManager[Callable[[int, int], Any]]]
 
 BRIEF = 0.1  # Seconds for which a caller can be kept from Ctrl-C.
 BRIEF_MATRIX = 600  # The rows of a square matrix that a kernel inverts in about that time.
@@ -32,7 +32,8 @@ NEVER = np.zeros(1, np.int64)  # A stop flag that nobody sets.
 _BLOCK_SECONDS = 0.02  # Long enough to hide the calls from Python, and short enough to keep the bar moving.
 _GROWTH = 64  # From one block to the next, at most, since a few tasks are a poor guide to the rest.
 _LEAST_SECONDS = 5e-4  # A shorter block would cost more to set up than it gains in balance.
-_GRACE_SECONDS = 0.5  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
+_BRIEF_OPERATIONS = 2e8  # Multiplications that take LAPACK about BRIEF on one core.
+_GRACE_SECONDS = 0.3  # For threads to notice the stop flag. One that is stuck in an objective is left to finish.
 _BAR_AFTER = 2.0
 
 
@@ -54,7 +55,7 @@ def private_memory(size: int) -> NDArray[np.float64]:
 
 
 def run_tasks(
-    worker: Worker,
+    worker: ThreadSetUp,
     count: int,
     *,
     workers: int = 1,
@@ -82,26 +83,37 @@ def run_tasks(
         bar.show(count)
 
 
-def run_each(task: Callable[[int, Stop], Any], count: int, **options: Any) -> list[Any]:
-    """The results of ``task(number, stop)``, for tasks that each take long enough to be called from Python."""
-    results = [None] * count
-
-    def run(stop: Stop, first: int, last: int) -> None:
-        for number in range(first, last):
-            if not stop[0]:
-                results[number] = task(number, stop)
-
-    run_tasks(lambda stop: nullcontext(functools.partial(run, stop)), count, **options)
-    return results
-
-
 def run_interruptibly(task: Callable[[Stop], Any], *, brief: bool) -> Any:
     """Run one task that polls the stop flag: on this thread if it is ``brief``, and otherwise beside it."""
-    return task(NEVER) if brief else run_each(lambda number, stop: task(stop), 1)[0]
+    if brief:
+        return task(NEVER)
+    results = []
+    run_tasks(lambda stop: nullcontext(lambda first, last: results.append(task(stop))), 1)
+    return results[0]
+
+
+def in_background_if_long[**P, R](operations: Callable[..., float]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Decorate dense linear algebra, which cannot be interrupted, so that its caller still hears Ctrl-C.
+
+    ``operations`` estimates the multiplications from the function's arguments. A long call runs on another thread,
+    which after Ctrl-C is left to finish.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @functools.wraps(function)
+        def call(*args: P.args, **options: P.kwargs) -> R:
+            is_brief = operations(*args, **options) < _BRIEF_OPERATIONS
+            if is_brief or threading.current_thread() is not threading.main_thread():
+                return function(*args, **options)
+            return run_interruptibly(lambda stop: function(*args, **options), brief=False)
+
+        return call
+
+    return decorate
 
 
 class _Schedule:
-    def __init__(self, worker: Worker, count: int, workers: int, grain: int, least: int) -> None:
+    def __init__(self, worker: ThreadSetUp, count: int, workers: int, grain: int, least: int) -> None:
         self.worker, self.count, self.workers, self.grain, self.least = worker, count, workers, grain, least
         self.stop = np.zeros(1, np.int64)
         self.claimed = self.done = 0
@@ -126,7 +138,10 @@ class _Schedule:
                 run(first, last)
                 finished = last - first
                 rate = finished / (time.perf_counter() - began + 1e-9)
-                wanted, smallest = max(1, int(min(_GROWTH * finished, rate * _BLOCK_SECONDS))), int(rate * _LEAST_SECONDS)
+                wanted, smallest = (
+                    max(1, int(min(_GROWTH * finished, rate * _BLOCK_SECONDS))),
+                    int(rate * _LEAST_SECONDS),
+                )
 
     def work_on_threads(self, report: Callable[[int], None]) -> None:
         outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()

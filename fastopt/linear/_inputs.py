@@ -110,9 +110,11 @@ def read_data(matrix: Matrix, y: Any, sample_weight: Any, response: Response) ->
 
 
 def read_problem(
-    X: Any, y: Any, *, family: str = "gaussian", sample_weight: Any = None, **options: Any
+    caller: str, X: Any, y: Any, /, *, family: str = "gaussian", sample_weight: Any = None, **options: Any
 ) -> tuple[Data, Options]:
-    """The arguments of ``lasso_path``, which the other functions on paths share."""
+    """The arguments of ``lasso_path``, which the other functions on paths share. ``caller`` names the user's."""
+    for name in sorted(options.keys() - (read_options.__kwdefaults__ or {}).keys()):
+        raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
     matrix = read_matrix(X, y=y)
     binomial = check_choice("family", family, ("gaussian", "binomial")) == "binomial"
     data = read_data(matrix, y, sample_weight, "label" if binomial else "number")
@@ -138,10 +140,7 @@ def read_options(
     groups: Any = None,
     tol: float = 1e-7,
     max_iter: int = 10_000,
-    **unknown: Any,
 ) -> Options:
-    for name in unknown:
-        raise TypeError(f"unknown option {name!r}: the other options are those of lasso_path")
     if not 0.0 <= check_number("l1_ratio", l1_ratio) <= 1.0:
         raise ValueError(f"l1_ratio must be between 0 and 1, not {l1_ratio}")
     return Options(

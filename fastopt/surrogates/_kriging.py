@@ -4,7 +4,7 @@ import contextlib
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
 from .._checks import as_floats, check_choice, check_count, check_number
@@ -12,10 +12,12 @@ from .._compile.bind.objective import Floats, Prepared
 from .._inputs.labels import Rows
 from .._report import quietly
 from .._run.blas import single_threaded_blas
+from .._run.blocks import in_background_if_long
 from ..linear._vectors import in_order_of
 from ._base import Surrogate, radial_sum
 from ._kriging_likelihood import CORRELATIONS, Likelihood
 from ._kriging_search import maximise
+from ._lapack import on_lower_triangle
 
 _JITTER = 1e-12  # The least noise, as a share of the variance.
 _LOG_LENGTHS, _LOG_SHARES = (-7.0, 5.0), (-23.0, 7.0)
@@ -111,9 +113,11 @@ class Kriging(Surrogate):
             variances[top : top + height] = 1.0 - np.einsum("ij,ij->j", links, links) + by_trend
         return self._values(X), self._unit * np.sqrt(state.variance * np.maximum(variances, 0.0))
 
+    @in_background_if_long(lambda self: len(self._state.factor) ** 3 / 3)
     def loo_residuals(self) -> Floats:
         """Each y less its prediction from the other points, with the same lengths and noise (Dubrule, 1983)."""
-        inverse = lapack.dtrtri(self._state.factor, lower=True)[0]
+        inverse = self._state.factor.copy(order="F")
+        on_lower_triangle("dtrtri", inverse, b"N")
         inverse -= self._state.whitened @ (np.linalg.pinv(self._state.whitened) @ inverse)
         return self._unit * self._state.weights / np.einsum("ij,ij->j", inverse, inverse)
 

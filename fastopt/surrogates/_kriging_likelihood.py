@@ -8,6 +8,8 @@ from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 
 from .._compile.bind.objective import Floats
+from .._run.blocks import in_background_if_long
+from ._lapack import on_lower_triangle
 
 
 def _gaussian(squares: Any) -> Any:
@@ -62,6 +64,7 @@ class Likelihood(NamedTuple):
     variance: float | None
     noise: float | None
 
+    @in_background_if_long(lambda self, *_, **__: len(self.y) ** 3 / 3)
     def at(self, logs: Floats, with_gradient: bool = False) -> State | None:
         (profile, decay), n, share = CORRELATIONS[self.correlation], len(self.y), np.exp(logs[-1])
         points = (self.points - 0.5) * np.exp(-logs[:-1])
@@ -69,10 +72,9 @@ class Likelihood(NamedTuple):
             cdist(points, points, "sqeuclidean"), 300.0 if profile is _gaussian else 5000.0
         )  # No subnormals.
         correlations = profile(squares)
-        matrix = correlations.copy().T
-        matrix.flat[:: n + 1] += share
-        factor, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
-        if failed:
+        factor = np.triu(correlations).T
+        factor.flat[:: n + 1] += share
+        if not on_lower_triangle("dpotrf", factor):
             return None
         both = lapack.dtrtrs(factor, np.column_stack([self.terms, self.y]), lower=True)[0]
         whitened, trend = both[:, :-1], np.linalg.lstsq(both[:, :-1], both[:, -1])[0]
@@ -84,7 +86,8 @@ class Likelihood(NamedTuple):
             None,
         )
         if with_gradient:
-            pulls = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T  # One triangle, which counts twice.
+            on_lower_triangle("dpotri", factor)
+            pulls = factor.T  # One triangle, which counts twice.
             by_share = 0.5 * share * (pulls.trace() - weights @ weights / variance)
             by_share -= 0.5 * (n - misfit / variance) if self.noise and not self.variance else 0.0
             pulls -= np.outer(weights, 0.5 * weights / variance)

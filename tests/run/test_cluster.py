@@ -105,6 +105,25 @@ def surrogate():
     return surrogates.RBFNetwork(spread=4.0, goal=1.0).fit(points, himmelblau(points.T))
 
 
+def kepler(anomaly, mean, eccentricity):
+    return anomaly - eccentricity * np.sin(anomaly) - mean
+
+
+def solved(found):
+    return found.x, found.fun, found.status, found.nfev
+
+
+def optima(**options):
+    found = fo.find_optima(himmelblau, BOX, max_evals=3000, seed=3, **options)
+    return found.x, found.fun, found.nfev, found.best_x
+
+
+def evaluated(**options):
+    found = fo.linear.evaluate(fo.linear.NaiveBayes(), *regression_data(90, 4, 0.2, "binomial"), cv=4, **options)
+    return found.confusion, *found.roc
+
+
+MEANS = np.linspace(0.1, 3, 5000)
 SAMPLE = draw("gev", 40, 2)
 JOBS = {
     "bootstrap": lambda **on: replicated(fo.fit("gev", SAMPLE), 5000, **on),
@@ -127,6 +146,20 @@ JOBS = {
     "one curve": lambda **on: curves((), **on),
     "lasso_cv": validated,
     "stability": selected,
+    "roots": lambda **on: solved(fo.find_root(kepler, (0, MEANS + 1), args=(MEANS, 0.5), **on)),
+    "roots by NumPy": lambda **on: solved(fo.find_root(kepler, (0, 4), args=(MEANS, 0.5), jit=False, **on)),
+    "complex roots": lambda **on: solved(fo.find_root(lambda z, a: z * z + a, x0=1j, args=MEANS[:30], jit=False, **on)),
+    "systems": lambda **on: solved(
+        fo.find_root(lambda x: x**3 + x[::-1] - 2, x0=MEANS[:40].reshape(20, 2), jit=False, **on)
+    ),
+    "scalar minima": lambda **on: solved(
+        fo.minimize_scalar(lambda x, a: np.cosh(x - a), (0, MEANS[:40] + 1), args=MEANS[:40], jit=False, **on)
+    ),
+    "find_optima": optima,
+    "threshold": lambda **on: [
+        fo.extremes.choose_threshold(draw("gpd", 900, 1), replicates=9, seed=3, **on).discrepancy
+    ],
+    "evaluate": evaluated,
 }
 
 
@@ -195,7 +228,7 @@ class Interrupting(ThreadPoolExecutor):
 
 
 @pytest.mark.parametrize(
-    "job", ["bootstrap", "resampling", "fit_many", "multistart", "anneal", "lasso_cv", "stability"]
+    "job", ["bootstrap", "resampling", "fit_many", "multistart", "anneal", "lasso_cv", "stability", "roots", "evaluate"]
 )
 def test_an_interrupted_job_is_finished_later(job, pool):
     with Interrupting(2) as broken, pytest.raises(KeyboardInterrupt) as caught:
@@ -298,6 +331,16 @@ def test_a_lazy_grid_is_read_only_when_asked_and_a_chunk_at_a_time(client):
     assert_same(fitted(by_time.compute()), fitted(expected))
     with pytest.raises(ValueError, match="period"):
         lazy.return_level(-1)
+
+
+def test_a_lazy_grid_on_any_executor(executor):
+    data = draw("gev", (20, 40), 1)
+    lazy, expected = (
+        fo.fit_many("gev", dask.array.from_array(data, (5, 40)), executor=executor),
+        fo.fit_many("gev", data),
+    )
+    assert_same(fitted(lazy.compute()), fitted(expected))
+    assert lazy.fit_at(7).loglik == expected.fit_at(7).loglik
 
 
 def test_a_grid_far_larger_than_memory():

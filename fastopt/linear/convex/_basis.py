@@ -6,9 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._kernels.core.jit import EPSILON
+from ..._run.blocks import in_background_if_long
 
 Floats = NDArray[np.float64]
 _WELL_CONDITIONED = 1e-3  # The least diagonal entry of the Cholesky factor that leaves enough digits.
+
+
+invert = in_background_if_long(lambda matrix: len(matrix) ** 3)(np.linalg.inv)
+multiply = in_background_if_long(lambda left, right: left.size * right.shape[1])(np.matmul)
 
 
 class Basis:
@@ -17,6 +22,7 @@ class Basis:
     ``transform`` turns their coefficients into those of X less its ``means``: if several fit alike, the shortest.
     """
 
+    @in_background_if_long(lambda self, X, *_, **__: X.size * min(X.shape))
     def __init__(self, X: Floats, weights: Floats | None, intercept: bool, penalised: bool = False) -> None:
         (n, p), self.intercept = X.shape, int(intercept)
         self.means = np.zeros(p) if not intercept else np.full(n, 1.0 / n) @ X if weights is None else weights @ X / n
@@ -59,6 +65,7 @@ class Basis:
         self._involved = np.sum(axes[kept] ** 2, axis=0) < 1.0 - 1e-10
         return spanned @ (spanned.T @ transform)
 
+    @in_background_if_long(lambda self, out, X=None: out.size * len(self.means))
     def columns(self, out: Floats, X: Floats | None = None) -> Floats:
         """Of the rows that it was made from, or of others."""
         out[: self.intercept] = 1.0
@@ -78,6 +85,7 @@ class Basis:
         """For each column of X, whether the others or the intercept can stand in for it."""
         return self._involved | ~self.transform.any(axis=1)
 
+    @in_background_if_long(lambda self, strength: self.transform.size * self.size)
     def ridge(self, strength: float) -> Floats:
         """The squared length of the coefficients of X, as a matrix."""
         penalty = np.zeros((self.size, self.size))

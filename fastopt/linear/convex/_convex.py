@@ -11,7 +11,7 @@ from ..._compile.cache import load, rebind
 from ..._kernels.core.pointers import padded
 from ..._kernels.core.status import CONVERGED, FLAT
 from ..._kernels.linear import blocks, interior, newton, state
-from ..._run.blocks import run_interruptibly
+from ..._run.blocks import in_background_if_long, run_interruptibly
 from ._basis import Basis, Floats
 from ._losses import compile_loss
 
@@ -122,6 +122,7 @@ class Convex:
             None if self.is_smooth else table[interior.DUAL, :n],
         )
 
+    @in_background_if_long(lambda self, columns, *_: 10 * len(columns) ** 3)
     def _to_vertex(self, columns: Floats, coefficients: Floats, table: Floats, linear: Floats) -> int:
         """Make the residuals that the interior point has all but reached exactly zero."""
         residuals, weights = self.y - coefficients @ columns, table[state.WEIGHT]

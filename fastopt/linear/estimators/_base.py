@@ -17,7 +17,7 @@ from ..._report import warn
 from .._inputs import Data, Response, check_finite_columns, read_data
 from .._matrix import Matrix, is_sparse, read_matrix
 from .._vectors import in_order_of, read_non_negative
-from ..convex._basis import Basis, Floats
+from ..convex._basis import Basis, Floats, multiply
 from ..convex._convex import MAX_COLUMNS
 
 
@@ -212,7 +212,7 @@ def standard_errors(basis: Basis, covariance: Floats) -> Floats:
     """Of the intercept and the coefficients, from the covariance in the basis. NaN where they are not identified."""
     sizes = np.abs(basis.to_user).max(axis=1, initial=1e-300)  # The squares of odd units could overflow.
     matrix = basis.to_user / sizes[:, None]
-    errors = sizes * np.sqrt(np.abs(np.sum(matrix @ covariance * matrix, axis=1)))
+    errors = sizes * np.sqrt(np.abs(np.sum(multiply(matrix, covariance) * matrix, axis=1)))
     if basis.deficiency:
         errors[1:][basis.unidentified] = np.nan
         errors[0] = np.nan if basis.means[basis.unidentified].any() else errors[0]

@@ -19,7 +19,7 @@ from ..._run.blocks import run_interruptibly
 from ..._run.seeds import philox_key, resolve_seed
 from .._inputs import Data, by_columns, read_options
 from .._matrix import MAX_COLUMNS as MAX_PATH_COLUMNS
-from ..convex._basis import Floats
+from ..convex._basis import Floats, invert
 from ..convex._convex import MAX_COLUMNS, Convex, Solution
 from ..convex._tall import minimise, weighted_gram
 from ..paths._problem import Grid, Problem
@@ -141,7 +141,7 @@ class LogisticRegression(Classifier):
                 if hessian is None:
                     odds = np.exp(-np.abs(margins))
                     hessian = weighted_gram(problem.X, weights / data.mean_weight * odds / (1.0 + odds) ** 2, basis)
-                errors = standard_errors(basis, np.linalg.inv(hessian) / data.mean_weight)
+                errors = standard_errors(basis, invert(hessian) / data.mean_weight)
         row = Row(found, self._judge(status, basis, bool(problem.ridge)), solution.iterations)
         return row, separation, errors, loglik
 

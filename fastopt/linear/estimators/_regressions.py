@@ -10,7 +10,7 @@ from ..._checks import check_choice, check_count, check_flag, check_number
 from ..._kernels.core.status import CONVERGED
 from ..._kernels.linear import state
 from .._inputs import Data
-from ..convex._basis import Basis, Floats
+from ..convex._basis import Basis, Floats, invert, multiply
 from ..convex._convex import Convex, Solution
 from ..convex._tall import minimise
 from ._base import Regressor, standard_errors
@@ -80,7 +80,7 @@ class LinearRegression(MultiOutputMixin, _Regression):
         basis, targets = Basis(data.X, weights, self.fit_intercept), data.y.reshape(n, -1).astype(float)
         columns = basis.columns(np.empty((basis.size, n)))
         weighted, to_user = columns if weights is None else columns * weights, basis.to_user
-        inverse = np.linalg.inv(weighted @ columns.T)  # All but a multiple of the identity.
+        inverse = invert(multiply(weighted, columns.T))  # All but a multiple of the identity.
         found = to_user @ (inverse @ (weighted @ targets))
         # Refinement. Its residuals need extra digits if the terms of a prediction cancel.
         precise: Any = float if basis.is_well_conditioned and n > 10_000 else np.longdouble

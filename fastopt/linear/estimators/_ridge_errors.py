@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._run.blocks import in_background_if_long
 from .._inputs import Data
 
 MAX_RANK = 20_000
 _ROWS_AT_A_TIME = 1024
 
 
+@in_background_if_long(lambda data, *_, **__: max(data.X.shape) * min(data.X.shape) ** 2)
 def leave_one_out_errors(data: Data, alphas: NDArray[np.float64], fit_intercept: bool) -> NDArray[np.float64]:
     """The mean weighted squared error for each alpha of ``||y - X w||^2 + alpha ||w||^2``."""
     n = len(data.y)

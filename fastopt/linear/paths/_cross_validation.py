@@ -133,7 +133,7 @@ def lasso_cv(
     >>> np.flatnonzero(result.path.coef[result.index("min")])
     array([1])
     """
-    data, checked = read_problem(X, y, **options)
+    data, checked = read_problem("lasso_cv", X, y, **options)
     grid = read_grid(alphas, alpha_min_ratio, data)
     seed, backend = resolve_seed(seed), Backend.read(workers, progress, executor)
     splits = read_folds(folds, data, seed, frequency_weights)

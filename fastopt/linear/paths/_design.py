@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..._compile.cache import load
 from ..._kernels.lasso.columns import NORM, standardise
+from ..._run.blocks import in_background_if_long
 from .._inputs import Data
 
 _NO_ROWS = np.zeros(0, np.int32)
@@ -80,6 +81,7 @@ def sparse_design(
     return design
 
 
+@in_background_if_long(lambda data, *_: data.X.size * data.X.shape[1])
 def tall_design(
     data: Data, rows: Any, order: Any, y: NDArray[np.float64], weights: NDArray[np.float64], centre: bool
 ) -> Design | None:

@@ -45,7 +45,7 @@ def lasso_knots(X: Any, y: ArrayLike, **options: Any) -> LassoPath:
     >>> lasso_knots([[1.0], [-1.0]], [2.0, -2.0]).alphas
     array([2., 0.])
     """
-    data, checked = read_problem(X, y, **options)
+    data, checked = read_problem("lasso_knots", X, y, **options)
     if checked.binomial or options.get("groups") is not None or checked.l1_ratio != 1.0:
         raise ValueError("only the Gaussian Lasso has knots: family, l1_ratio and groups must keep their defaults")
     rank, p = min(data.X.shape), data.X.shape[1]
@@ -106,7 +106,7 @@ def lasso_constrained(X: Any, y: ArrayLike, bound: float, **options: Any) -> Las
     """
     from scipy.optimize import brentq
 
-    data, checked = read_problem(X, y, **options)
+    data, checked = read_problem("lasso_constrained", X, y, **options)
     if checked.l1_ratio != 1.0:
         raise ValueError("the constrained form has no ridge term: l1_ratio must be 1")
     if check_number("bound", bound) < 0.0:

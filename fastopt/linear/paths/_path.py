@@ -143,6 +143,7 @@ def lasso_path(
     array([[1.5]])
     """
     data, options = read_problem(
+        "lasso_path",
         X,
         y,
         l1_ratio=l1_ratio,

@@ -120,7 +120,7 @@ def stability_selection(
     >>> stability_selection(X, 3 * X[:, 1], seed=1).selected()
     [1]
     """
-    data, checked = read_problem(X, y, **options)
+    data, checked = read_problem("stability_selection", X, y, **options)
     grid = read_grid(alphas, alpha_min_ratio, data)
     count = check_count("subsamples", subsamples, most=MAX_SUBSAMPLES)
     fraction = check_number("fraction", fraction, above=0.0, below=1.0)
