@@ -358,7 +358,7 @@ class Fit(Tabular):
         notes += ["the parameters are those of the negated data"] * (self._record.sign < 0.0)
         notes += ["the log-likelihood includes the prior on the shape"] * (problem.structure.prior is not None)
         notes += [f"fixed: {', '.join(self._names(problem.held))}"] * bool(problem.fixed)
-        if self.n_starts > 1:
+        if self.n_starts > 1 and self.success:
             rivals = {0: "no rival maximum", 1: "1 rival maximum"}.get(self.rivals, f"{self.rivals:,} rival maxima")
             notes.append(f"{self.n_starts:,} starts found {rivals}")
         return (

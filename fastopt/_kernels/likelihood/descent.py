@@ -7,6 +7,7 @@ import numpy as np
 from ..core.jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
 from ..core.pointers import shift
 from ..core.status import BOUNDARY, CONVERGED, FLAT, NOT_FINITE, STALLED, UNBOUNDED
+from .doubts import LOWER_FOUND
 from .information import INDEFINITE, invert, reach
 from .newton import (
     CREEPING,
@@ -35,7 +36,6 @@ from .newton import (
 
 _MAX_ROUNDS = 40
 _CREEPING_BIT = -1 << 63
-_LOWER_FOUND = -1
 
 
 @inline
@@ -121,7 +121,7 @@ def _walk_idle(model: Likelihood, point: Pointer, j: int) -> int:
             value = _value_with(model, point, j, x)
             if value < here - noise:
                 point[j] = x
-                return _LOWER_FOUND
+                return LOWER_FOUND
             if here + noise < value < np.inf:
                 rises += 1
                 break
@@ -179,7 +179,7 @@ def _judge(model: Likelihood, point: Pointer, held: int, certified: bool, matrix
         alone = True
         for i in range(size):
             alone &= i == j or matrix[i * size + j] == 0.0
-        if status == _LOWER_FOUND or (alone and status != FLAT):
+        if status == LOWER_FOUND or (alone and status != FLAT):
             return status
         for i in range(0 if alone else size):
             if matrix[i * size + j] != 0.0 and _is_beside_wall(model, point, i):
@@ -239,7 +239,7 @@ def descend(model: Likelihood, point: Pointer, held: int, work: Pointer) -> int:
             patient = PATIENT ^ _CREEPING_BIT
         elif outcome in (CONVERGED, LEVEL):
             status = _judge(model, point, held, outcome == CONVERGED, matrix)
-            if status != _LOWER_FOUND:
+            if status != LOWER_FOUND:
                 return status
         else:
             break

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.jit import Pointer, inline, kernel, out_of_line, short_loops
 from ..core.pointers import copy
-from .newton import FAR, Likelihood, closeness, has, hessian_of, is_on_bound
+from .newton import FAR, Likelihood, closeness, has, hessian_of, is_on_bound, narrow_valley
 
 INDEFINITE = -1
 
@@ -75,3 +75,22 @@ def invert(model: Likelihood, point: Pointer, held: int, doubtful: bool, out: Po
         if has(waiting | idle, j):
             out[j * size + j] = 1.0
     return waiting | idle
+
+
+@inline
+def add_valley(point: Pointer, size: int, null: int, matrix: Pointer) -> int:
+    """Add the variance along the point's ``narrow_valley`` to what ``invert`` gave. Returns what is left over."""
+    j, curvature = int(narrow_valley(point, size)[0]), narrow_valley(point, size)[1]
+    if null & (null - 1):
+        return null
+    k = 0
+    while not has(null, k):
+        k += 1
+    variance = 1.0 / (curvature * matrix[j * size + k] ** 2)
+    for row in range(size):
+        for column in range(size):
+            if k not in (row, column):
+                matrix[row * size + column] += variance * matrix[row * size + k] * matrix[column * size + k]
+    for row in range(size):
+        matrix[k * size + row] = matrix[row * size + k] = variance * matrix[row * size + k]
+    return 0

@@ -5,7 +5,7 @@ import numpy as np
 from ..core.jit import Pointer, inline, kernel, out_of_line, short_loops
 from ..core.pointers import call, copy
 from ..core.status import CONVERGED, FLAT, NOT_FINITE, STALLED
-from . import rough, shape_scan
+from . import doubts, rough, shape_scan
 from .newton import STARTED, Likelihood, count_members, evaluate, has, point_size
 from .proposals import draw_start, moment_start
 from .stage import (
@@ -32,6 +32,7 @@ from .task import (
     AVERAGED,
     BY_EVIDENCE,
     CLOSED_FORM,
+    EXAMINED,
     HELD,
     MOMENTS,
     PREPARED,
@@ -152,7 +153,13 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
 
         if could_stalled_win(model, stage):
             copy(stage.stalled, point, size)
-            weigh(model, stage, rough.settle(model, point, held, wants(task, AVERAGED), stage.work) + ROUGH, False)
+            status = rough.settle(model, point, held, wants(task, AVERAGED), stage.work)
+            if wants(task, EXAMINED) and CONVERGED <= status <= FLAT:
+                status = doubts.examine(model, point, held, status, True, stage.work)
+            if status != doubts.LOWER_FOUND:
+                weigh(model, stage, status + ROUGH, False)
+            else:
+                follow(model, task, stage, held, True)
         status = STALLED if state[KIND] == NOTHING and stage.nested[size] < np.inf else state[VERDICT]
         if CONVERGED <= status & (ROUGH - 1) <= FLAT:
             if purpose != _WITHOUT_SLOPES:

@@ -25,7 +25,7 @@ from ..core.pointers import as_integers, call, copy, is_set, padded, pointer, sh
 from ..core.status import BAD_DATA, CONVERGED, FLAT, UNBOUNDED
 from ..simd.vectors import assign
 from . import extreme_search, newton, stage
-from .information import INDEFINITE, invert
+from .information import INDEFINITE, add_valley, invert
 from .newton import (
     DISTINCT,
     FAR,
@@ -37,6 +37,7 @@ from .newton import (
     evaluate,
     has,
     is_on_bound,
+    narrow_valley,
     point_size,
 )
 from .samples import choose_frame, copy_present, extremes, is_constant, standardise
@@ -126,7 +127,8 @@ def _report(model: Likelihood, task: Task, table: Matrix, best: Pointer, status:
     """Polish an optimum, and write it in the data's units."""
     short_loops()
     size, result, held = model.size, task.result, task.settings[HELD]
-    smooth, status = status < ROUGH, status & (ROUGH - 1)
+    is_narrow = narrow_valley(best, size)[1] > 0.0
+    smooth, status = status < ROUGH and not is_narrow, status & (ROUGH - 1)
     success = CONVERGED <= status <= FLAT
     for _ in range(task.settings[POLISH] if success and smooth and status != FLAT else 0):
         # A further step gives the last digits, and the information matrix is taken at the estimate itself.
@@ -146,7 +148,9 @@ def _report(model: Likelihood, task: Task, table: Matrix, best: Pointer, status:
         copy(best, shift(result, ESTIMATES + size), size)
         known = success and (smooth or not math.isnan(best[2 * size + 1]))
         matrix = shift(result, ESTIMATES + 2 * size)
-        result[NULL] = invert(model, best, held, status == FLAT, matrix) if known else INDEFINITE
+        result[NULL] = invert(model, best, held, status == FLAT or is_narrow, matrix) if known else INDEFINITE
+        if known and is_narrow and result[NULL] > 0:
+            result[NULL] = add_valley(best, size, int(result[NULL]), matrix)
         if status == FLAT and result[NULL] == 0:
             result[NULL] = INDEFINITE  # Not being regular, it earns no standard errors.
     return status

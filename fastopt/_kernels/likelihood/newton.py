@@ -1,7 +1,7 @@
 """A safeguarded Newton method for a negative log-likelihood in a box.
 
-A *point* is one run of memory: k parameters, the value, the gradient, and the Hessian by rows. Sets of
-parameters are bit masks. A bounded parameter moves on the scale of its logarithm or its log-odds, so no step
+A *point* is one run of memory: k parameters, the value, the gradient, the Hessian by rows, and a ``narrow_valley``.
+Sets of parameters are bit masks. A bounded parameter moves on the scale of its logarithm or its log-odds, so no step
 leaves the box; one that is on a bound stays there.
 """
 
@@ -59,7 +59,7 @@ class Likelihood(NamedTuple):
 
 @inline
 def point_size(size: int) -> int:
-    return 1 + size * (2 + size)
+    return 3 + size * (2 + size)
 
 
 @inline
@@ -77,6 +77,12 @@ def known_optimum(model: Likelihood, number: int) -> Pointer:
 @inline
 def hessian_of(point: Pointer, size: int) -> Pointer:
     return shift(point, 2 * size + 1)
+
+
+@inline
+def narrow_valley(point: Pointer, size: int) -> Pointer:
+    """A parameter whose profile has a curvature too slight for the Hessian's digits, then that curvature or zero."""
+    return shift(point, 1 + size * (2 + size))
 
 
 @inline
@@ -151,6 +157,7 @@ def evaluate(model: Likelihood, point: Pointer, held: int) -> bool:
     out_of_line()
     short_loops()
     size = model.size
+    narrow_valley(point, size)[1] = 0.0
     total = point[size] = call(model.derivatives, point, model.n, model.sample, shift(point, size + 1))
     for j in range(size):
         if not (has(held, j) or is_on_bound(point[j], model.lower[j], model.upper[j])):

@@ -8,11 +8,11 @@ import numpy as np
 from ..core.jit import IntPointer, Pointer, inline, kernel, out_of_line, short_loops
 from ..core.pointers import as_integers, copy, is_set, shift
 from ..core.status import BOUNDARY, CONVERGED, FLAT, NOT_FINITE, STALLED, UNBOUNDED
-from . import descent, rough, shape_scan
+from . import descent, doubts, rough, shape_scan
 from .guesses import FEATURES
 from .newton import DISTINCT, HOPELESS, JOINABLE, JOINED, KNOWN, STARTED, STEP_LIMIT, Likelihood, hessian_of, point_size
 from .optima import remember, tie
-from .task import AGREEING, BY_EVIDENCE, RETRIES, SIMPLEX, STARTS, Task, wants
+from .task import AGREEING, BY_EVIDENCE, EXAMINED, RETRIES, SIMPLEX, STARTS, Task, wants
 
 MAX_COLUMNS = 64
 ROUGH = 8  # Added to the status of an optimum that Newton steps must not polish.
@@ -35,6 +35,7 @@ _MOST_STARTS, _MOST_FOR_EACH_AGREEING = 100, 8
 
 # The first few starts may take only so many steps, since with no optimum known nothing else ends a hopeless one.
 _HASTY_STARTS, _HASTY_STEPS = 3, 30
+_MOST_RESUMPTIONS = 12
 
 
 class Stage(NamedTuple):
@@ -59,6 +60,7 @@ class Stage(NamedTuple):
 @inline
 def workspace_size(size: int) -> int:
     local = max(descent.workspace_size(size), rough.workspace_size(size), shape_scan.workspace_size(size))
+    local = max(local, doubts.workspace_size(size))
     return point_size(size) + 3 * size + 3 + _STATE_SIZE + FEATURES * MAX_COLUMNS + local
 
 
@@ -140,7 +142,18 @@ def follow(model: Likelihood, task: Task, stage: Stage, held: int, is_given: boo
         rough.simplex_search(model, point, held, 1e-5, 0, stage.work)
     is_hasty = task.settings[STARTS] == BY_EVIDENCE and not tally[KNOWN] and 0 < state[DRAWN] <= _HASTY_STARTS
     tally[JOINABLE], tally[STEP_LIMIT] = 0 if is_given else tally[KNOWN], _HASTY_STEPS * (is_hasty and not is_given)
-    status = descent.descend(model, point, held, stage.work)
+    status = STALLED
+    for _ in range(_MOST_RESUMPTIONS):
+        status = descent.descend(model, point, held, stage.work)
+        if status in (NOT_FINITE, JOINED, HOPELESS) or not wants(task, EXAMINED):
+            break
+        joinable, tally[JOINABLE], tally[STEP_LIMIT] = tally[JOINABLE], 0, 0
+        status = doubts.examine(model, point, held, status, False, stage.work)
+        tally[JOINABLE] = joinable
+        if status != doubts.LOWER_FOUND:
+            break
+    else:
+        status = UNBOUNDED  # Each walk along the profile found something better further out.
     tally[JOINABLE] = tally[STEP_LIMIT] = 0
     if status == NOT_FINITE:
         return False

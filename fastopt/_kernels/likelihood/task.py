@@ -39,6 +39,7 @@ NOISY = 512  # The derivatives are finite differences.
 NEEDS_SPREAD = 1024
 NEEDS_ALL = 2048  # A missing value is bad data.
 TAIL_SHAPE = 4096  # The last parameter is a free extreme-value shape, without covariates.
+EXAMINED = 8192  # An end point that derivatives leave in doubt is checked by values.
 
 # A row of results has these, then the estimates, and if there is room their standard form and what ``invert`` gives.
 # DESCENTS counts the starts that were followed, and RIVALS the regular maxima that were found below the best.

@@ -34,7 +34,7 @@ def search_globally(problem: Problem, batch: Batch, usual: Solutions, workers: i
         options = {} if search is find_optima else {"chains": problem.starts, "polish": False}
         with quietly():  # On one thread, because a pass may work in its context.
             found = search(cost, list(map(tuple, box)), seed=0, workers=1, progress=False, **options)
-        descend = surface.descender(passes, polish=2)
+        descend = surface.descender(passes, polish=2, examined=True)
         ends = found.x if search is find_optima else found.chain_x
         solutions = [usual, *map(descend, ends[:_MOST_ENDS])]
     best = max(

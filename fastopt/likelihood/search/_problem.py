@@ -244,6 +244,7 @@ class Problem:
             task.AVERAGED: family.closed_form is not None,
             task.NOISY | task.NEEDS_ALL: family.whole_sample,
             task.SKETCHED: not (family.whole_sample or self.structure.process),
+            task.EXAMINED: True,
             task.NEEDS_SPREAD: self.needs_spread,
             task.TAIL_SHAPE: self.has_tail_shape,
         }

@@ -76,7 +76,8 @@ def _descend_to_only_maximum(problem: Problem, batch: Batch, guess: Floats, work
     if math.isnan(surface.sums[1]):
         return None
     with surface.passes() as passes:
-        found = surface.descender(passes, polish=_POLISH if len(surface.samples) == 1 else 0)(proposal.standard[0])
+        descend = surface.descender(passes, _POLISH if len(surface.samples) == 1 else 0, examined=True)
+        found = descend(proposal.standard[0])
     return found if found.regular[0] else None
 
 

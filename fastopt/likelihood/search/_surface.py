@@ -92,11 +92,12 @@ class Surface:
         with np.errstate(all="ignore"):
             return out.sum(axis=0)
 
-    def descender(self, passes: Passes, polish: int = 0) -> Callable[[Floats], Solutions]:
-        """A function that descends from standard coefficients."""
+    def descender(self, passes: Passes, polish: int = 0, *, examined: bool = False) -> Callable[[Floats], Solutions]:
+        """A function that descends from standard coefficients. An end that is to be reported must be ``examined``."""
         problem, (derivatives, value, context) = self.problem, passes
         functions, settings = problem.functions_with(derivatives, value), problem.settings(polish=polish)
         settings[task.OPTIONS] = settings[task.OPTIONS] & _LOCAL_OPTIONS | task.PREPARED | task.USE_GUESS
+        settings[task.OPTIONS] |= task.EXAMINED * examined
         settings[task.SLOPES], settings[task.STARTS] = 0, 1
         offsets, work, size = np.array([0, self.n]), np.zeros(problem.work_size), problem.size
         run = functools.partial(
