@@ -48,6 +48,7 @@ _LEAST_CHANGE = 1e-6  # In log-likelihood. A profile that changes by less is lev
 _CLEAR_CHANGE = 0.01  # In log-likelihood. It is more than noise, or an asymptote's last stretch, can give.
 _STRIDES = (0.5, 1.0, 2.0, 4.0, 4.0, 4.0)  # Along a profile, in units of the parameter's size at each stop.
 _MOST_STOPS = 20
+_UNEVEN = 0.381966
 
 # How a walk along a profile ended. One that is BLOCKED met a bound, or could not be followed.
 _RISES, _STAYS_LEVEL, _FALLS, _BLOCKED = range(4)
@@ -92,12 +93,13 @@ def _noise_at(model: Likelihood, point: Pointer, held: int, trial: Pointer) -> f
     for pair in range(1, 4):
         total, errors = -2.0 * centre, 0.0
         for sign in range(-1, 2, 2):
+            length = _UNEVEN if sign > 0 else 1.0 - _UNEVEN  # Rounding errors tend to cancel over equal steps.
             for j in range(size):
                 step, error = 1e-10 * abs(point[j]), 1.0 / math.sqrt(abs(hessian_of(point, size)[j * size + j]))
-                step = max(1e-4 * error, 16.0 * EPSILON * abs(point[j])) if 1e-4 * error < step else step
-                trial[j] = point[j] if has(held, j) else point[j] + sign * step / pair
+                step = max(1e-4 * error, 64.0 * EPSILON * abs(point[j])) if 1e-4 * error < step else step
+                trial[j] = point[j] if has(held, j) else point[j] + sign * step * length / pair
                 errors += abs(trial[j] - point[j]) / error if error > 0.0 else 0.0
-            total += value_at(model, trial)
+            total += 2.0 * (1.0 - length) * value_at(model, trial)
         noise = max(noise, abs(total) - errors**2) if abs(total) < np.inf else noise
     return noise
 
@@ -126,7 +128,7 @@ def _step_along_profile(model: Likelihood, probe: Probe, held: int, j: int, chan
 
 
 @kernel
-def _walk(model: Likelihood, probe: Probe, held: int, j: int, sign: int, noise: float) -> int:
+def _walk(model: Likelihood, probe: Probe, held: int, j: int, sign: int, noise: float, is_proved: bool) -> int:
     """Follow the profile of parameter j one way, until it changes by more than noise can explain."""
     out_of_line()
     short_loops()
@@ -144,13 +146,15 @@ def _walk(model: Likelihood, probe: Probe, held: int, j: int, sign: int, noise: 
         has_arrived = _step_along_profile(model, probe, held, j, change)
         # A parameter that has run far out is followed all the way back to an ordinary size.
         is_returning = 1.0 < abs(math.log(reach(model, point[j], j))) < abs(math.log(extent))
-        if point[size] < np.inf:
-            noise = max(noise, _noise_at(model, point, held, probe.tangent))
+        own_noise = _noise_at(model, point, held, probe.tangent) if point[size] < np.inf else 0.0
+        noise = max(noise, own_noise)
         tolerance = _LEAST_CHANGE + 10.0 * noise + 100.0 * rounding(model, origin[size])
-        if noise > _MOST_NOISE and stop:
+        if own_noise > _MOST_NOISE and not is_returning:
             return _STAYS_LEVEL
         if point[size] < origin[size] - tolerance:
-            return _FALLS
+            # A clear fall just beside a proved optimum lies beyond a ridge, and may lead only to a degenerate edge.
+            is_beyond_ridge = is_proved and stop < 2 and point[size] < origin[size] - _CLEAR_CHANGE
+            return _BLOCKED if is_beyond_ridge else _FALLS
         # A slight rise must last for two stops, since a few differences can underrate the noise.
         had_risen, has_risen = has_risen, point[size] > origin[size] + tolerance
         if has_risen and (had_risen or not has_arrived or point[size] > origin[size] + _CLEAR_CHANGE + tolerance):
@@ -276,9 +280,8 @@ def examine(model: Likelihood, point: Pointer, held: int, status: int, is_rough:
 
     rising = level = endless = 0
     for sign in range(-1, 2, 2):
-        outcome = _walk(model, probe, held, j, sign, noise)
-        # A clear fall from a proved optimum lies beyond a ridge, and may lead only to a degenerate edge.
-        if outcome == _FALLS and (null != 0 or probe.point[size] > point[size] - _CLEAR_CHANGE):
+        outcome = _walk(model, probe, held, j, sign, noise, null == 0)
+        if outcome == _FALLS:
             copy(probe.point, point, size + 1)
             return LOWER_FOUND
         rising += outcome == _RISES
