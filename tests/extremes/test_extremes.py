@@ -164,8 +164,7 @@ def test_profile_and_bootstrap_levels_for_each_cell():
         levels = many.return_level(20, method=method, seed=0)
         assert (np.isnan(levels.high[1]), levels.high[2]) == (True, pytest.approx(own.return_level(20).high))
     grid[2] += np.arange(50)
-    with pytest.raises(ValueError, match="changed"):
-        many.return_level(20, method="profile")
+    assert many.return_level(20, method="profile").high[2] == pytest.approx(single.return_level(20).high)
 
 
 @pytest.mark.parametrize("tail", ["upper", "lower"])

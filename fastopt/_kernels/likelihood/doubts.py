@@ -208,7 +208,7 @@ def _resolve_valley(model: Likelihood, probe: Probe, held: int, j: int) -> bool:
 
 
 @inline
-def _weakest(model: Likelihood, point: Pointer, covariance: Pointer, is_rough: bool) -> int:
+def _weakest(model: Likelihood, point: Pointer, covariance: Pointer, is_nonsmooth: bool) -> int:
     """The parameter whose standard error casts most doubt on an optimum, or -1 if none casts any.
 
     Where curvature was taken from values, noise can give a parameter of extreme size any standard error at all.
@@ -219,7 +219,7 @@ def _weakest(model: Likelihood, point: Pointer, covariance: Pointer, is_rough: b
         is_extreme = not 1.0 / _EXTREME < extent < _EXTREME
         weak = _WEAK_IF_EXTREME if is_extreme else _WEAK_IF_FAR_OUT if extent > _FAR_OUT else _WEAK
         doubt = math.sqrt(covariance[j * size + j]) / extent / weak
-        doubt = np.inf if is_rough and is_extreme and doubt > 0.0 else doubt
+        doubt = np.inf if is_nonsmooth and is_extreme and doubt > 0.0 else doubt
         if doubt > worst:
             weakest, worst = j, doubt
     return weakest
@@ -254,18 +254,22 @@ def _furthest_out(model: Likelihood, point: Pointer, held: int) -> int:
 
 
 @kernel
-def examine(model: Likelihood, point: Pointer, held: int, status: int, is_rough: bool, work: Pointer) -> int:
+def examine(model: Likelihood, point: Pointer, held: int, status: int, is_nonsmooth: bool, work: Pointer) -> int:
     """The status that a descent's end has earned. One that is lost in noise is ``STALLED``, at an infinite value."""
     out_of_line()
     short_loops()
     size, probe = model.size, _place_probe(work, model.size)
-    if is_rough and math.isnan(hessian_of(point, size)[0]):
+    if is_nonsmooth and math.isnan(hessian_of(point, size)[0]):
         return status  # It is on an edge of the support, and claims no maximum.
     j, null = -1, INDEFINITE
     if CONVERGED <= status <= FLAT:
         null = invert(model, point, held, status == FLAT, probe.matrix)
     if null != INDEFINITE:
-        j = _along_ridge(model, point, null, probe.matrix) if null else _weakest(model, point, probe.matrix, is_rough)
+        j = (
+            _along_ridge(model, point, null, probe.matrix)
+            if null
+            else _weakest(model, point, probe.matrix, is_nonsmooth)
+        )
     if status == STALLED:
         j = _furthest_out(model, point, held)
     if (j < 0 and null == 0) or not abs(point[size]) < np.inf:

@@ -7,13 +7,13 @@ import numpy as np
 from ..core.jit import Pointer, inline, kernel
 from ..core.pointers import call, copy, shift
 from ..core.status import BOUNDARY, CONVERGED, STALLED, UNBOUNDED
-from . import rough, shape_scan
+from . import nonsmooth, shape_scan
 from .extreme_starts import LARGEST, SUMMARY_SIZE
 from .newton import SAFEGUARDS, STARTED, Likelihood, last_step, newton, point_size
 from .optima import remember
 from .samples import survey
 from .shape_scan import DOWNWARD, UPWARD, Walk, keep_if_better, scan
-from .stage import ROUGH
+from .stage import NONSMOOTH
 from .task import EDGE, SIMPLEX, START, USE_GUESS, WIDEN, Task, function, wants
 
 # A first answer stands without a walk only for a sample and a descent as ordinary as this.
@@ -27,7 +27,7 @@ _SMALL_EXCESS = 0.1  # Of the scale. About this share of a GPD's values lie belo
 
 @inline
 def workspace_size(size: int) -> int:
-    return point_size(size) + size + SUMMARY_SIZE + shape_scan.workspace_size(size) + rough.workspace_size(size)
+    return point_size(size) + size + SUMMARY_SIZE + shape_scan.workspace_size(size) + nonsmooth.workspace_size(size)
 
 
 @inline
@@ -81,7 +81,7 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
 
     copy(start, best, size)
     if wants(task, SIMPLEX):
-        rough.simplex_search(model, best, 0, 1e-5, 0, work)
+        nonsmooth.simplex_search(model, best, 0, 1e-5, 0, work)
     model.tally[STARTED] += 1
     regular = newton(model, best, 0, 0, 0.0) == CONVERGED and best[size - 1] > shape_scan.LOWEST_SHAPE
     best[size] = best[size] if regular else np.inf
@@ -101,10 +101,10 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
         copy(other, best, size)
         for i in range(size, point_size(size)):
             best[i] = at_edge if i == size else np.nan
-        return BOUNDARY + ROUGH
+        return BOUNDARY + NONSMOOTH
 
     copy(start, other, size)
-    rough.simplex_search(model, other, 0, 1e-5, 0, work)
+    nonsmooth.simplex_search(model, other, 0, 1e-5, 0, work)
     keep_if_better(model, other, 0, best)
     if best[size] < np.inf:
         return CONVERGED

@@ -5,15 +5,15 @@ import numpy as np
 from ..core.jit import Pointer, inline, kernel, out_of_line, short_loops
 from ..core.pointers import call, copy
 from ..core.status import CONVERGED, FLAT, NOT_FINITE, STALLED
-from . import doubts, rough, shape_scan
+from . import doubts, nonsmooth, shape_scan
 from .newton import STARTED, Likelihood, count_members, evaluate, has, point_size
 from .proposals import draw_start, moment_start
 from .stage import (
     KIND,
     MISLED,
+    NONSMOOTH,
     NOTHING,
     REGULAR,
-    ROUGH,
     TRIED,
     USED,
     VERDICT,
@@ -121,7 +121,7 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
     if wants(task, CLOSED_FORM):
         call(function(task.functions, START), best, model.n, task.data, work)
         model.tally[STARTED] = 1
-        return CONVERGED + ROUGH if evaluate(model, best, settings[HELD]) else NOT_FINITE
+        return CONVERGED + NONSMOOTH if evaluate(model, best, settings[HELD]) else NOT_FINITE
     stage = place_stage(best, work, size)
     state, point, status = stage.state, stage.point, NOT_FINITE
 
@@ -153,15 +153,15 @@ def search(model: Likelihood, task: Task, best: Pointer, work: Pointer) -> int:
 
         if could_stalled_win(model, stage):
             copy(stage.stalled, point, size)
-            status = rough.settle(model, point, held, wants(task, AVERAGED), stage.work)
+            status = nonsmooth.settle(model, point, held, wants(task, AVERAGED), stage.work)
             if wants(task, EXAMINED) and CONVERGED <= status <= FLAT:
                 status = doubts.examine(model, point, held, status, True, stage.work)
             if status != doubts.LOWER_FOUND:
-                weigh(model, stage, status + ROUGH, False)
+                weigh(model, stage, status + NONSMOOTH, False)
             else:
                 follow(model, task, stage, held, True)
         status = STALLED if state[KIND] == NOTHING and stage.nested[size] < np.inf else state[VERDICT]
-        if CONVERGED <= status & (ROUGH - 1) <= FLAT:
+        if CONVERGED <= status & (NONSMOOTH - 1) <= FLAT:
             if purpose != _WITHOUT_SLOPES:
                 break
             copy(best, stage.nested, size + 1)

@@ -41,7 +41,7 @@ from .newton import (
     point_size,
 )
 from .samples import choose_frame, copy_present, extremes, is_constant, standardise
-from .stage import ROUGH
+from .stage import NONSMOOTH
 from .task import (
     CENTRE,
     COUNT,
@@ -128,7 +128,7 @@ def _report(model: Likelihood, task: Task, table: Matrix, best: Pointer, status:
     short_loops()
     size, result, held = model.size, task.result, task.settings[HELD]
     is_narrow = narrow_valley(best, size)[1] > 0.0
-    smooth, status = status < ROUGH and not is_narrow, status & (ROUGH - 1)
+    smooth, status = status < NONSMOOTH and not is_narrow, status & (NONSMOOTH - 1)
     success = CONVERGED <= status <= FLAT
     for _ in range(task.settings[POLISH] if success and smooth and status != FLAT else 0):
         # A further step gives the last digits, and the information matrix is taken at the estimate itself.

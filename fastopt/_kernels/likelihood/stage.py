@@ -8,14 +8,14 @@ import numpy as np
 from ..core.jit import IntPointer, Pointer, inline, kernel, out_of_line, short_loops
 from ..core.pointers import as_integers, copy, is_set, shift
 from ..core.status import BOUNDARY, CONVERGED, FLAT, NOT_FINITE, STALLED, UNBOUNDED
-from . import descent, doubts, rough, shape_scan
+from . import descent, doubts, nonsmooth, shape_scan
 from .guesses import FEATURES
 from .newton import DISTINCT, HOPELESS, JOINABLE, JOINED, KNOWN, STARTED, STEP_LIMIT, Likelihood, hessian_of, point_size
 from .optima import remember, tie
 from .task import AGREEING, BY_EVIDENCE, EXAMINED, RETRIES, SIMPLEX, STARTS, Task, wants
 
 MAX_COLUMNS = 64
-ROUGH = 8  # Added to the status of an optimum that Newton steps must not polish.
+NONSMOOTH = 64  # Added to the status of an optimum that Newton steps must not polish.
 
 # Kinds of end point, from the worst to the best.
 NOTHING, _FAILED, _RUNAWAY, _EDGE, REGULAR = range(5)
@@ -59,7 +59,7 @@ class Stage(NamedTuple):
 
 @inline
 def workspace_size(size: int) -> int:
-    local = max(descent.workspace_size(size), rough.workspace_size(size), shape_scan.workspace_size(size))
+    local = max(descent.workspace_size(size), nonsmooth.workspace_size(size), shape_scan.workspace_size(size))
     local = max(local, doubts.workspace_size(size))
     return point_size(size) + 3 * size + 3 + _STATE_SIZE + FEATURES * MAX_COLUMNS + local
 
@@ -91,9 +91,9 @@ def begin(model: Likelihood, stage: Stage) -> None:
 @inline
 def _kind(model: Likelihood, point: Pointer, status: int, start: Pointer) -> int:
     size = model.size
-    if status == BOUNDARY + ROUGH and math.isnan(hessian_of(point, size)[0]):
+    if status == BOUNDARY + NONSMOOTH and math.isnan(hessian_of(point, size)[0]):
         return _EDGE
-    status &= ROUGH - 1
+    status &= NONSMOOTH - 1
     if status == BOUNDARY:
         for j in range(size):
             # A scale on a small lower bound, with the likelihood still climbing as its logarithm, is a collapse.
@@ -139,7 +139,7 @@ def follow(model: Likelihood, task: Task, stage: Stage, held: int, is_given: boo
     size, point, state, tally = model.size, stage.point, stage.state, model.tally
     copy(point, stage.start, size)
     if wants(task, SIMPLEX):
-        rough.simplex_search(model, point, held, 1e-5, 0, stage.work)
+        nonsmooth.simplex_search(model, point, held, 1e-5, 0, stage.work)
     is_hasty = task.settings[STARTS] == BY_EVIDENCE and not tally[KNOWN] and 0 < state[DRAWN] <= _HASTY_STARTS
     tally[JOINABLE], tally[STEP_LIMIT] = 0 if is_given else tally[KNOWN], _HASTY_STEPS * (is_hasty and not is_given)
     status = STALLED

@@ -13,7 +13,7 @@ from ..._compile.trace.graph import where
 from ..._kernels.likelihood import extreme_starts, median
 from ..._kernels.likelihood.newton import FAR
 from ..._kernels.likelihood.samples import ABOUT_MIDDLE, FROM_LEAST, FROM_ZERO
-from ._family import LOCATION, LOG_SCALE, SCALE, SHAPE, Family, Parameter, Support, Unimodal
+from ._family import BUILT_IN, LOCATION, LOG_SCALE, SCALE, SHAPE, Family, Parameter, Support, Unimodal
 
 _LOC, _SCALE = Parameter("loc", LOCATION), Parameter("scale", SCALE, 0.0)
 _SHAPE, _TAIL_SHAPE = Parameter("shape", SHAPE, 0.0), Parameter("shape", SHAPE, -1.0)
@@ -396,7 +396,4 @@ FAMILIES = {
         *(POISSON, NEGATIVE_BINOMIAL, BINOMIAL, GEV, GPD, POINT_PROCESS),
     )
 }
-
-
-def named(name: str) -> Family:
-    return FAMILIES[name]
+BUILT_IN.update(FAMILIES)

@@ -75,9 +75,9 @@ class Family:
     model: Any = None  # The user's, for its simulator and other late additions.
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        from ._families import named
-
-        return (named, (self.name,)) if self.model is None else (_user_family, (self.model, self.log_density))
+        return (
+            (_built_in_family, (self.name,)) if self.model is None else (_user_family, (self.model, self.log_density))
+        )
 
     def in_distribution(self, method: str, argument: Any, values: Any) -> NDArray[np.float64]:
         """A method of the scipy.stats distribution. ``values`` are the other columns, then the parameters."""
@@ -99,6 +99,14 @@ class Family:
             return self.in_distribution("isf", probability, values)
         with np.errstate(over="ignore"):
             return self.upper_quantile(probability, *values)
+
+
+# The built-in families by name, which ``_families`` fills in. A pickle holds only the name.
+BUILT_IN: dict[str, Family] = {}
+
+
+def _built_in_family(name: str) -> Family:
+    return BUILT_IN[name]
 
 
 def _user_family(model: Any, log_density: Function) -> Family:
