@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from .._checks import check_choice
 from .blas import single_threaded_blas
 from .blocks import NEVER, Stop, check_progress, resolve_workers, run_tasks
@@ -51,6 +53,10 @@ class Backend(NamedTuple):
 
     def run(self, job: Job) -> None:
         """Run all the tasks of a job. The first exception stops the rest, and is raised here."""
+        if job.brief and job.count <= min(job.least, job.most) and self.is_local and not self.progress:
+            tasks = range(job.count)  # One brief block needs no schedule.
+            job.keep(tasks, job.run(tasks, job.read(tasks), Worker(np.zeros(1, np.int64))))
+            return
         run, grain, most, gpu = job.run, job.grain, job.most, self.gpu
         if gpu:  # A launch takes as many tasks as fit in memory.
             most = gpu.block_size(*job.gpu_doubles)

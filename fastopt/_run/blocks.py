@@ -5,6 +5,7 @@ thread only waits, so it is free to draw the progress bar and to take Ctrl-C.
 """
 
 import contextvars
+import ctypes
 import functools
 import os
 import queue
@@ -50,7 +51,7 @@ def check_progress(progress: Any) -> None:
 def private_memory(size: int) -> NDArray[np.float64]:
     """Zeroed workspace that starts a cache line and shares none with another thread's."""
     memory = np.zeros(size + 48)
-    first = 16 + -memory.__array_interface__["data"][0] % 128 // 8
+    first = 16 + -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % 128 // 8
     return memory[first : first + size]
 
 
@@ -70,10 +71,6 @@ def run_tasks(
     ``interruptible`` says that a task is brief or handles signals itself. One worker then needs no thread.
     Every block starts at a multiple of ``grain``, and none but the last has fewer than ``least`` tasks.
     """
-    if count <= least and interruptible and not progress:
-        with worker(np.zeros(1, np.int64)) as run:
-            run(0, count)
-        return
     schedule = _Schedule(worker, count, min(workers, -(-count // max(grain, least))), grain, least)
     with Bar(count, unit, progress) as bar:
         if schedule.workers == 1 and interruptible:

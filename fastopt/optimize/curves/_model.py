@@ -30,6 +30,7 @@ from .._batches import trial
 
 _BRIEF_VALUES = 10**5  # Observations times parameters, for a fit too short to need a thread that hears Ctrl-C.
 _BRIEF_EVALUATIONS = 10**7  # The same for values and slopes alone, at all points.
+_WORTH_A_BLOCK = 30_000  # Observations times parameters squared: about a millisecond of fits.
 _BLOCK_VALUES = 1 << 18  # In a block's temporary arrays.
 _NO_CONTEXT, _NO_SLOPES = np.zeros(1), np.zeros((0, 0))
 
@@ -223,6 +224,7 @@ class Model:
         job.load, job.brief = functools.partial(self._load, fit.fit_block, x), self._is_brief(x)
         job.input_bytes = sum(table[0].nbytes for table in tables if len(table) > 1)
         job.most = max(_BLOCK_VALUES // (size * size + (x.n if count > len(y) > 1 else 0)), 1)
+        job.least += _WORTH_A_BLOCK // (x.n * size * size) if self.formula else 0
         backend.run(job)
         return results
 

@@ -225,7 +225,9 @@ class Search:
                     watch(work[: runs.COUNTS].view(np.int64), worker.stop)
                 with Binding(kernel(), slots, *own) as search:
                     search(slots, *inputs, *arrays, work, worker.stop, 0, length)
-            return arrays[0], sign * arrays[1], *arrays[2:]  # An interrupted job shows values with the user's sign.
+            if sign < 0.0:  # An interrupted job shows values with the user's sign.
+                np.negative(arrays[1], out=arrays[1])
+            return arrays
 
         box = [side[tasks] if len(tasks) and len(side) > 1 else side for side in (self.lower, self.upper)]
         functions = for_tasks(self.functions, tasks) if len(tasks) else self.functions
@@ -241,7 +243,8 @@ class Search:
         else:
             job.brief = method != "newton" or size <= BRIEF_MATRIX or watch is not None
         backend.run(job)
-        np.multiply(results[1], sign, out=results[1])
+        if sign < 0.0:
+            np.negative(results[1], out=results[1])
         return Runs(*results, np.full(count, number, np.int8))
 
 

@@ -15,7 +15,7 @@ from ..._compile.cache import load
 from ..._kernels.core.status import BAD_DATA, Status
 from ..._kernels.roots import blocks, broyden, real
 from ..._run.backend import Backend
-from ..._run.blocks import BRIEF, BRIEF_MATRIX
+from ..._run.blocks import BRIEF, BRIEF_MATRIX, WORTH_A_BLOCK
 from ..._run.job import Block, Job, Worker, rows_of, write_into
 from .._batches import Batch, trial
 from .._jobs import launch, objective_job, suit_threads
@@ -134,6 +134,8 @@ class RootJob:
         job = objective_job(solve, functions, [*inputs, *results[:starts_at_x]], results, "roots", names=_NAMES)
         seconds = sum(function.seconds for function in functions) * options[blocks.SETTINGS + real.BUDGET]
         job.load, job.brief = functools.partial(load, entry), seconds < BRIEF and math.prod(point) <= BRIEF_MATRIX
+        if job.brief and all(function.compiled for function in functions):
+            job.least += int(WORTH_A_BLOCK / (4 * math.prod(point) ** 2 * (functions[0].seconds + 1e-7)))
         self.backend.threaded_if(count > 1 and count * seconds > BRIEF and suit_threads(functions)).run(job)
 
     def _vectorises(self, batch: Batch, points: Floats) -> bool:
