@@ -1,7 +1,8 @@
 """One solve of each of the More-Garbow-Hillstrom problems and of longer Rosenbrock chains, from the usual start,
 against SciPy's same method with the same objective and finite differences. SciPy takes the loosest of its
 tolerances, from the default down, that closes all but 1e-10 of the gap; problems where none does are counted apart.
-Ratios are geometric means. Then L-BFGS-B in 10,000 dimensions with a gradient, and a million roots.
+Ratios are geometric means. Then L-BFGS-B in 10,000 dimensions with a gradient, the cost of checking a
+minimum with an exact gradient, and a million roots.
 """
 
 import numba
@@ -86,6 +87,35 @@ def race_large():
         row(name, seconds * 1e3, peer * 1e3, verdict(peer / seconds, 2), ours.fun - theirs.fun)
 
 
+def lennard_jones(x):
+    """The energy of a cluster of atoms, and its gradient."""
+    positions = x.reshape(-1, 3)
+    gaps = positions[:, None, :] - positions[None, :, :]
+    squares = (gaps**2).sum(axis=-1)
+    np.fill_diagonal(squares, np.inf)
+    sixth = squares**-3
+    forces = ((24 * sixth - 48 * sixth**2) / squares)[:, :, None] * gaps
+    return 2 * np.sum(sixth**2 - sixth), forces.sum(axis=1).ravel()
+
+
+def race_checks():
+    """Medians over 15 starts. The check is counted from the start of the descent's last iteration."""
+    header("L-BFGS-B with a gradient", "descent", "check", "share of the allowance (target)", "successes")
+    rng = np.random.default_rng(0)
+    cases = {
+        "Lennard-Jones, 13 atoms": (lennard_jones, rng.uniform(-1.2, 1.2, (15, 39))),
+        "Lennard-Jones, 38 atoms": (lennard_jones, rng.uniform(-1.8, 1.8, (15, 114))),
+        "Rosenbrock, 20": (lambda x: (optimize.rosen(x), optimize.rosen_der(x)), rng.uniform(-2, 2, (15, 20))),
+        "smoothing, 1,000": (smoothing, rng.uniform(-2, 2, (15, 1000))),
+    }
+    for name, (fun, starts) in cases.items():
+        runs = [fo.minimize(fun, x0, jac=True, method="l-bfgs-b", history=True) for x0 in starts]
+        descent, total = np.transpose([run.history.nfev[-2:] for run in runs])
+        allowance = np.maximum(starts.shape[1], descent / 3)  # One Hessian, or a third of the descent.
+        share = verdict(np.median((total - descent) / allowance), 1, at_most=True)
+        row(name, int(np.median(descent)), int(np.median(total - descent)), share, sum(run.success for run in runs))
+
+
 def race_roots():
     header("a million roots", "fastopt, ms", "SciPy, ms", "ratio (target)", "largest relative difference")
     shares = np.random.default_rng(0).uniform(0.01, 0.99, 10**6)
@@ -107,4 +137,5 @@ def race_roots():
 def run():
     race_set()
     race_large()
+    race_checks()
     race_roots()

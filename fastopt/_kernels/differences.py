@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from .core.jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
-from .core.objective import Objective, evaluate
+from .core.objective import Objective, along_axis, evaluate
 from .core.pointers import BOUND_SIZE, as_integers, context_of, shift
-from .local.simplex.first_steps import along_axis
 
 # The context of ``by_differences``: a bound function, these slots, then the bounds, the spacings and scratch.
 SIZE, KEEP_SPACING, _STOP, _BUDGET = range(BOUND_SIZE, BOUND_SIZE + 4)

@@ -82,7 +82,7 @@ UNSOLVABLE = {
     "minus infinity": (lambda x: -np.inf if x[0] > 2 else -x[0], [1], Status.UNBOUNDED),
     "constant": (lambda x: 1.0, [1, 2], Status.STALLED),
     "plateau": (lambda x: -np.exp(-x @ x), [50, 50], Status.STALLED),
-    "asymptote": (lambda x: 1 + np.exp(-x[0]) + x[1] ** 2, [0, 1], Status.STALLED),
+    "asymptote": (lambda x: 1 + np.exp(-x[0]) + x[1] ** 2, [0, 1], Status.UNBOUNDED),
     "pole": (lambda x: -1 / (x @ x), [3, 1], Status.STALLED),
     "NaN": (lambda x: np.nan, [0], Status.NOT_FINITE),
     "infinite": (lambda x: np.inf, [0, 1], Status.NOT_FINITE),

@@ -67,6 +67,24 @@ def clip(x: float, low: float, high: float) -> float:
     return min(max(x, low), high)
 
 
+@kernel
+def along_axis(objective: Objective, x: Pointer, j: int, step: float) -> float:
+    """The value one step from ``x`` along axis j."""
+    start = x[j]
+    x[j] = start + step
+    value = evaluate(objective, x)
+    x[j] = start
+    return value
+
+
+@kernel
+def place(objective: Objective, x: Pointer, direction: Pointer, t: float, out: Pointer) -> None:
+    """The point ``t`` along a path from ``x`` that bends at the bounds."""
+    out_of_line()
+    for j in range(objective.size):
+        out[j] = clip(x[j] + t * direction[j], objective.lower[j], objective.upper[j])
+
+
 @inline
 def irregular(number: int) -> float:
     """Between 0.3 and 1 in size, of either sign, in a sequence that lines up with no axis or symmetry."""

@@ -19,6 +19,7 @@ from .state import (
     FREE,
     HOME,
     JUST_EVALUATED,
+    LONGEST_STEP,
     LOWER,
     REMEMBERED,
     ROUNDING,
@@ -114,7 +115,7 @@ def descend(
     while objective.budget[EVALUATIONS] > 0:
         if method == NEWTON:
             fit_model(objective, work, x, value, work[CENTRAL] != 0.0, True)
-            directions.factor_model(work, size)
+            directions.factor_model(work, size, 0.0)
             directions.solve_model(work, size)
         else:
             held = hold_at_bounds(objective, work, x)
@@ -131,7 +132,7 @@ def descend(
         if method == CONJUGATE and stepped:
             t = min(2.0 * gain / -rate, 1e3 * dot(step, change, size) / -rate) if gain > 0.0 else 1.0
             t = t if t > 0.0 else 1.0
-        t = min(t, (100.0 if stepped else 1.0) / relative_length(work, size, direction))
+        t = min(t, (work[LONGEST_STEP] if stepped else 1.0) / relative_length(work, size, direction))
         before = value
         t, value = line_search(objective, work, x, value, rate, t, exactness) if rate < 0.0 else (0.0, value)
         if method == NEWTON and before - value < -1e-4 * rate:
@@ -159,6 +160,17 @@ def descend(
             break
         turns -= turns > 0
     return (CONVERGED if objective.budget[EVALUATIONS] > 0 else MAX_EVALS), value
+
+
+@kernel
+def hold(objective: Objective, work: Pointer, x: Pointer, held: int) -> None:
+    """Set LOWER and UPPER to the bounds, with one coordinate held where it is."""
+    out_of_line()
+    size = objective.size
+    lower, upper = vector(work, size, LOWER), vector(work, size, UPPER)
+    assign(objective.lower, lower, size)
+    assign(objective.upper, upper, size)
+    lower[held] = upper[held] = x[held]
 
 
 @kernel

@@ -153,17 +153,20 @@ def solve_model(work: Pointer, size: int) -> None:
 
 
 @kernel
-def factor_model(work: Pointer, size: int) -> float:
-    """Factor the Hessian, its diagonal raised if need be (section 3.4). Returns the least pivot ratio, or zero."""
+def factor_model(work: Pointer, size: int, lift: float) -> tuple[float, float]:
+    """Factor the Hessian, its diagonal raised by the share ``lift``, or more if need be (section 3.4).
+
+    Returns the least ratio of a pivot to its diagonal entry, and the lift.
+    """
     out_of_line()
     short_loops()
     hessian, compliance = hessian_of(work, size), vector(work, size, COMPLIANCE)
-    factors, lift = shift(hessian, size * size), 0.0
+    factors = shift(hessian, size * size)
     while True:
         copy(hessian, factors, size * size)
         for j in range(size):
             factors[j * size + j] += lift / compliance[j]
         least = ldl.factor(factors, size, factors)
         if least > 0.1 * min(lift, 1.0) or lift > 1.0 / EPSILON:
-            return 0.0 if lift else least
+            return least, lift
         lift = 30.0 * lift if 0.0 < lift < 1e-3 else 4.0 * lift or 1e-9

@@ -5,19 +5,11 @@ import math
 import numpy as np
 
 from ...core.jit import EPSILON, Pointer, inline, kernel, out_of_line
-from ...core.objective import Objective, clip, evaluate
+from ...core.objective import Objective, clip, evaluate, place
 from ..runs import EVALUATIONS
 from .state import DIRECTION, JUST_EVALUATED, STEP, TRIAL, relative_length, vector
 
 _REFINEMENTS = 2
-
-
-@kernel
-def place(objective: Objective, x: Pointer, direction: Pointer, t: float, out: Pointer) -> None:
-    """The point ``t`` along the path, which bends at the bounds."""
-    out_of_line()
-    for j in range(objective.size):
-        out[j] = clip(x[j] + t * direction[j], objective.lower[j], objective.upper[j])
 
 
 @inline

@@ -1,4 +1,4 @@
-"""A local search by a gradient method that earns its status.
+"""A local search by a gradient method, with the checks of its end point.
 
 A regular minimum is proved by a quadratic model. Anything else must be reached again from both sides.
 """
@@ -6,17 +6,21 @@ A regular minimum is proved by a quadratic model. Anything else must be reached 
 import numpy as np
 
 from ...core.jit import EPSILON, Pointer, kernel, out_of_line, short_loops
-from ...core.objective import Objective, evaluate, irregular, mirror
+from ...core.objective import Objective, clip, evaluate, irregular, mirror, place
 from ...core.pointers import copy
-from ...core.status import BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED
-from ...verify.end_point import LOWER_NEARBY, look_around
-from ...verify.proof import MOVED, PROVEN, prove_by_products, prove_densely
+from ...core.status import CONVERGED, NOT_FINITE, UNBOUNDED
+from ...verify.certificate import ASYMPTOTE, MINIMUM, MOVED, NOTHING, NULL_SPACE, status_of
+from ...verify.curvature import MOST_WALKED, noise_and_height, prove_by_products, prove_densely
+from ...verify.noise import check_under_noise
+from ...verify.profile import follow_valley
+from ...verify.walks import walk_around
 from ..runs import (
     BFGS,
     BY_DIFFERENCES,
     CONJUGATE,
     COORDINATE,
     EVALUATIONS,
+    FTOL,
     GRADIENT,
     ITERATIONS,
     LIMITED_BFGS,
@@ -25,7 +29,7 @@ from ..runs import (
     per_coordinate,
 )
 from ..simplex.first_steps import find_feasible, guess_steps
-from .descent import descend, descend_within, is_back
+from .descent import descend, descend_within, hold, is_back
 from .slopes import gradient, recalibrate, survey
 from .state import (
     BEST,
@@ -34,18 +38,20 @@ from .state import (
     HOME,
     JUST_EVALUATED,
     LATEST,
-    LOWER,
     MOST_DENSE,
     REMEMBERED,
     ROUNDING,
     SCALE,
     SLOPE,
+    START,
     STRIDE,
     TRIAL,
-    UPPER,
+    VALLEY,
     WEAKEST,
     XTOL,
+    hessian_of,
     is_dense,
+    memory_of,
     relative_length,
     rescale,
     variation,
@@ -58,7 +64,6 @@ _FIRST, _SECOND, _LAST = 1e-5, 3e-7, 1e-10
 _NEAR, _FAR = 0.01, 0.3  # Distances of restarts, likewise.
 _MOST_SETBACKS = 6
 _TURNS_TO_FLOOR = 6
-_MOST_WALKED = 1000  # Coordinates for which a walk along every axis is affordable.
 
 
 @kernel
@@ -97,22 +102,22 @@ def _displace(objective: Objective, work: Pointer, distance: float, out: Pointer
 
 
 @kernel
-def _find_floor(objective: Objective, work: Pointer, x: Pointer, value: float) -> float:
-    """Descend with the most displaced coordinate held. A free descent could cut across a valley that falls away."""
+def _hold_most_displaced(objective: Objective, work: Pointer, x: Pointer) -> None:
+    """Hold the coordinate that is furthest from BEST. A free descent could cut across a valley that falls away."""
     short_loops()
     size, held = objective.size, 0
-    lower, upper = vector(work, size, LOWER), vector(work, size, UPPER)
     best, scale = vector(work, size, BEST), vector(work, size, SCALE)
     for j in range(size):
-        lower[j], upper[j] = objective.lower[j], objective.upper[j]
         held = j if abs(x[j] - best[j]) * scale[held] > abs(x[held] - best[held]) * scale[j] else held
-    lower[held] = upper[held] = x[held]
-    return descend_within(objective, work, x, value, 0.1 * _SECOND, _TURNS_TO_FLOOR)
+    hold(objective, work, x, held)
 
 
 @kernel
 def _confirm(objective: Objective, work: Pointer, x: Pointer, value: float, slack: float) -> tuple[int, float]:
-    """Restart on both sides of ``x``. Coming back confirms a minimum, and the same value elsewhere a flat one."""
+    """Restart on both sides of ``x``. Coming back confirms a minimum, and the same value elsewhere a flat one.
+
+    Returns a certificate and the value. VALLEY receives the way to a point elsewhere that is as low.
+    """
     out_of_line()
     short_loops()
     size = objective.size
@@ -122,50 +127,114 @@ def _confirm(objective: Objective, work: Pointer, x: Pointer, value: float, slac
     for j in range(size):
         nudge = max(nudge, 40.0 * EPSILON * abs(x[j]) / vector(work, size, SCALE)[j])
     jolt = max(_displace(objective, work, nudge, x), _displace(objective, work, -nudge, x)) - value
-    verdict = STALLED
+    certificate = NOTHING
     for distance in (_NEAR, _FAR):
-        returned = level = 0
+        returned = level = too_close = 0
         for sign in range(-1, 2, 2):
             rise = _displace(objective, work, sign * distance, x) - value
             if not (rise < np.inf and jolt <= 1e-3 * abs(rise) + slack):  # A wall, or a pole.
                 break
             if abs(rise) <= 30.0 * slack and distance == _NEAR:  # Too little to tell.
-                level += 1
+                level, too_close = level + 1, too_close + 1
                 continue
-            reached = _find_floor(objective, work, x, value + rise)
+            _hold_most_displaced(objective, work, x)
+            turns = int(np.int64(_TURNS_TO_FLOOR))  # A literal would compile another copy.
+            reached = descend_within(objective, work, x, value + rise, 0.1 * _SECOND, turns)
             if reached < value - slack:
-                return LOWER_NEARBY, reached
+                return MOVED, reached
             work[REMEMBERED], work[HOME] = 0.0, 0.1 * distance
             # The last term allows for the bias of differences where the curvature jumps.
             margin = slack + 1e-6 * min(rise, 3.0 * abs(reached - value) + 1e-7 * variation(work, size))
             status, reached = _advance(objective, work, x, reached, _LAST, value + margin, False)
             back = is_back(work, size, x)
             if status == UNBOUNDED:
-                return status, reached
+                return ASYMPTOTE, reached
             if reached >= value - slack and rise <= 30.0 * slack:
                 break
             if back and abs(reached - value) <= margin:
                 returned += 1
             elif reached < value - slack:
-                return LOWER_NEARBY, reached
+                return MOVED, reached
             elif reached <= value + slack:
                 level += 1
+                for j in range(size):
+                    vector(work, size, VALLEY)[j] = x[j] - best[j]
             else:
                 break
             if reached < value and back:
                 copy(x, best, size)
                 value = reached
-        verdict = CONVERGED if returned == 2 else FLAT if level == 2 else STALLED
+        # A far restart may leave the basin, which does not undo what two near ones have shown.
+        if returned == 2:
+            certificate = MINIMUM
+        elif level == 2 and not too_close:
+            certificate = MINIMUM | NULL_SPACE
         if returned == 2 or returned + level < 2:
             break
     copy(best, x, size)
     rescale(objective, work, x)
-    if verdict == FLAT:  # Or a plateau.
-        if size > _MOST_WALKED:
-            return STALLED, value
-        status, value = look_around(objective, x, value, vector(work, size, SCALE), slack)
-        verdict = status if status in (LOWER_NEARBY, STALLED) else FLAT
-    return verdict, value
+    return certificate, value
+
+
+@kernel
+def _examine(
+    objective: Objective, work: Pointer, x: Pointer, value: float, slack: float, height: float, is_last: bool
+) -> tuple[int, float]:
+    """Certify a point that no quadratic model fits: by restarts, by following its valley, and by walks."""
+    size = objective.size
+    start, valley, scale = vector(work, size, START), vector(work, size, VALLEY), vector(work, size, SCALE)
+    copy(vector(work, size, WEAKEST), valley, size)
+    certificate, value = _confirm(objective, work, x, value, slack)
+    if certificate in (MINIMUM, ASYMPTOTE):
+        return certificate, value
+    if size > MOST_WALKED:
+        return certificate & MOVED, value
+    if not certificate & NULL_SPACE or _came_along_valley(work, size, x):
+        found, value = follow_valley(objective, work, x, value, slack)
+        certificate = found or certificate
+    if certificate == ASYMPTOTE or (certificate == MOVED and not is_last):
+        return certificate, value
+    scratch = memory_of(work, size)
+    return walk_around(certificate & ~MOVED, objective, x, value, scale, start, valley, slack, height, scratch)
+
+
+@kernel
+def _is_level_ahead(objective: Objective, work: Pointer, x: Pointer, ceiling: float) -> bool:
+    """Whether the value stays below ``ceiling`` when the whole journey, which goes in VALLEY, is made once more."""
+    short_loops()
+    size = objective.size
+    valley, trial = vector(work, size, VALLEY), vector(work, size, TRIAL)
+    for j in range(size):
+        valley[j] = x[j] - vector(work, size, START)[j]
+    place(objective, x, valley, 1.0, trial)
+    return evaluate(objective, trial) <= ceiling
+
+
+@kernel
+def _came_along_valley(work: Pointer, size: int, x: Pointer) -> bool:
+    """Whether the coordinates that VALLEY moves have come a good part of their scales that way, as to an asymptote."""
+    short_loops()
+    along = total = 0.0
+    for j in range(size):
+        scale = vector(work, size, SCALE)[j]
+        runs = vector(work, size, VALLEY)[j] / scale
+        along += runs * clip((x[j] - vector(work, size, START)[j]) / scale, -1.0, 1.0)
+        total += abs(runs)
+    return abs(along) > 0.4 * total
+
+
+@kernel
+def _prepare_second_attempt(objective: Objective, work: Pointer, x: Pointer, value: float) -> None:
+    """After a failed proof: measure the scales again, and change to central differences."""
+    size, by_values = objective.size, work[GRADIENT] == BY_DIFFERENCES
+    if size <= MOST_DENSE or by_values:
+        if not by_values:
+            work[JUST_EVALUATED] = False
+            gradient(objective, work, x, value, vector(work, size, SLOPE))
+        recalibrate(objective, work, x, value)
+    if size <= MOST_DENSE and work[METHOD] in (LIMITED_BFGS, CONJUGATE):
+        work[METHOD], work[REMEMBERED] = BFGS, 0.0  # These two are slow where a minimum is hard to prove.
+    work[CENTRAL] = True
 
 
 @kernel
@@ -184,54 +253,55 @@ def search(objective: Objective, x: Pointer, options: Pointer, resolution: Point
         value = find_feasible(objective, x, stride, vector(work, size, TRIAL))
     if abs(value) == np.inf:
         return (NOT_FINITE if value > 0.0 else UNBOUNDED), value
+    copy(x, vector(work, size, START), size)
     survey(objective, work, x, value)
     for j in range(size):
         stride[j] = max(stride[j], 0.1 * scale[j])
 
     dense = is_dense(work[METHOD], size)
     share, slack, setbacks, has_slope = _FIRST if dense else _SECOND, 0.0, 0, True
-    radius, verdict = 10.0 * _FIRST, MOVED
-    while True:
+    radius, certificate, has_followed = 10.0 * _FIRST, NOTHING, False
+    while objective.budget[EVALUATIONS] > 0:
         before = value
         status, value = _advance(objective, work, x, value, share, -np.inf, has_slope)
         if status != CONVERGED:
             return status, value
         if dense:
-            verdict, value = prove_densely(objective, work, x, value)
+            certificate, value = prove_densely(objective, work, x, value)
         else:
-            verdict, value = prove_by_products(objective, work, x, value, 20 + objective.budget[ITERATIONS] // 4)
+            certificate, value = prove_by_products(objective, work, x, value, 20 + objective.budget[ITERATIONS] // 4)
         slack, has_slope = 8.0 * ROUNDING * abs(value), False
-        if verdict != PROVEN and value > -np.inf:
-            slack += 1e-18 * variation(work, size)
-            setbacks += not value < before - 1e3 * slack
-            status = LOWER_NEARBY
-            if not work[CENTRAL] and not (verdict == MOVED and work[METHOD] == COORDINATE and not setbacks):
-                if size <= MOST_DENSE or work[GRADIENT] == BY_DIFFERENCES:
-                    if work[GRADIENT] != BY_DIFFERENCES:
-                        work[JUST_EVALUATED] = False
-                        gradient(objective, work, x, value, vector(work, size, SLOPE))
-                    recalibrate(objective, work, x, value)
-                if size <= MOST_DENSE and work[METHOD] in (LIMITED_BFGS, CONJUGATE):
-                    work[METHOD], work[REMEMBERED] = BFGS, 0.0  # They crawl where a minimum is hard to prove.
-                work[CENTRAL], share = True, _SECOND
-            elif verdict != MOVED or setbacks > 2:
-                setbacks += 1
-                status, value = _confirm(objective, work, x, value, slack)
-                work[REMEMBERED], share, radius = 0.0, _LAST, 0.1 * _NEAR
-        if value == -np.inf:
-            return UNBOUNDED, value
-        if objective.budget[EVALUATIONS] <= 0:
-            return MAX_EVALS, value
-        if status != LOWER_NEARBY:
+        if certificate == MINIMUM or value == -np.inf:
             break
-        if setbacks > _MOST_SETBACKS:
-            return STALLED, value
+        slack, height = noise_and_height(work, size, value)
+        moved = certificate & MOVED != 0
+        if certificate != NOTHING and not moved:
+            if certificate == MINIMUM | NULL_SPACE and _came_along_valley(work, size, x):
+                found, value = follow_valley(objective, work, x, value, slack)
+                certificate = found or certificate
+            if certificate != MOVED:
+                break
+        setbacks += not value < before - 1e3 * slack
+        if not work[CENTRAL] and not (moved and work[METHOD] == COORDINATE and not setbacks):
+            _prepare_second_attempt(objective, work, x, value)
+            share = _SECOND
+        elif not has_followed and _is_level_ahead(objective, work, x, value + slack):
+            certificate, value = follow_valley(objective, work, x, value, slack)
+            has_followed, work[REMEMBERED] = True, 0.0
+        elif not moved or setbacks > 2:
+            setbacks += 1
+            certificate, value = _examine(objective, work, x, value, slack, height, setbacks > _MOST_SETBACKS)
+            work[REMEMBERED], share, radius = 0.0, _LAST, 0.1 * _NEAR
+            if not certificate & MOVED:
+                break
+        if certificate == ASYMPTOTE or setbacks > _MOST_SETBACKS:
+            break
 
-    resolution[size], free = slack, 0
+    xtol = vector(work, size, XTOL)
+    if dense and (xtol[0] > 0.0 or work[FTOL] > 0.0):
+        room = hessian_of(work, size)
+        certificate, value = check_under_noise(certificate, objective, x, value, xtol, work[FTOL], scale, room)
+    resolution[size] = slack
     for j in range(size):
-        low, high = objective.lower[j], objective.upper[j]
-        resolution[j] = max(radius * scale[j], 10.0 * vector(work, size, XTOL)[j])
-        free += low < high
-        if status == CONVERGED and low < high and x[j] in (low, high):
-            status = BOUNDARY
-    return (status if free else BOUNDARY), value
+        resolution[j] = max(radius * scale[j], 10.0 * xtol[j])
+    return status_of(certificate, objective, x, value), value

@@ -5,19 +5,32 @@ import math
 import numpy as np
 
 from ...core.jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
-from ...core.objective import Objective, clip, evaluate
+from ...core.objective import Objective, along_axis, clip, evaluate
 from ...core.pointers import call_bound, copy, is_set, shift
 from ...differences import cross_curvature, slope_and_curvature
-from ...simd.vectors import assign, assign_finite
-from ..runs import BY_DIFFERENCES, EVALUATIONS, GRADIENT, GRADIENTS, HAS_HESSIAN, HESS, JAC, SEPARATE, WITH_VALUE
-from ..simplex.first_steps import along_axis
+from ...simd.vectors import assign, assign_finite, dot
+from ..runs import (
+    BY_DIFFERENCES,
+    EVALUATIONS,
+    GRADIENT,
+    GRADIENTS,
+    HAS_HESSIAN,
+    HESS,
+    JAC,
+    LIMITED_BFGS,
+    METHOD,
+    SEPARATE,
+    WITH_VALUE,
+)
 from .state import (
     CENTRAL,
     COMPLIANCE,
     ENDS,
+    FIRST_VARIATION,
     FREE,
     JUST_EVALUATED,
     LEAST,
+    LONGEST_STEP,
     MOST_DENSE,
     ORIGIN,
     PRODUCT,
@@ -28,11 +41,13 @@ from .state import (
     VISIBLE,
     hessian_of,
     rescale,
+    variation,
     vector,
 )
 
 # Spacings, as shares of a coordinate's scale.
 _FORWARD, _CENTRAL, MODEL, _SURVEY = 1e-8, 1e-6, 1e-5, 1e-4
+_FEWEST_POOLED = 6  # Three points in a plane. With fewer coordinates, like sizes are often chance.
 
 
 @inline
@@ -107,6 +122,43 @@ def _measure(objective: Objective, work: Pointer, x: Pointer, value: float, j: i
 
 
 @kernel
+def _pool_units(objective: Objective, work: Pointer, x: Pointer) -> None:
+    """Give all coordinates one unit and one curvature, if they are many and alike but their curvatures are not.
+
+    Where a function is not convex, its curvatures tell more of the point than of the units. Two atoms that overlap
+    make a few axes a million times stiffer than the rest, and steps scaled by that would scatter the other atoms.
+    """
+    short_loops()
+    size, compliance, unit = (
+        objective.size,
+        vector(work, objective.size, COMPLIANCE),
+        vector(work, objective.size, UNIT),
+    )
+    free, smallest = 0, np.inf
+    largest = softest = stiffness = squares = total = 0.0
+    for j in range(size):
+        if objective.lower[j] < objective.upper[j]:
+            free += 1
+            largest, smallest = max(largest, abs(x[j])), min(smallest, abs(x[j]))
+            softest = max(softest, compliance[j])
+            stiffness += 1.0 / compliance[j]
+            squares += unit[j] ** 2
+            total += x[j]
+    alike, spread = 0, 0.0
+    for j in range(size):
+        if objective.lower[j] < objective.upper[j]:
+            alike += abs(x[j]) > 0.1 * largest
+            spread += (x[j] - total / free) ** 2
+    # A start of equal numbers says nothing about the units.
+    if free >= _FEWEST_POOLED and 2 * alike > free and smallest < largest and softest * stiffness > 30.0 * free:
+        squares = clip(spread, 1e-6 * squares, squares)  # The points' spread is a unit that ignores a common offset.
+        work[LONGEST_STEP] = 0.5
+        for j in range(size):
+            compliance[j] = free / stiffness
+            unit[j] = vector(work, size, LEAST)[j] = math.sqrt(squares / free)
+
+
+@kernel
 def survey(objective: Objective, work: Pointer, x: Pointer, value: float) -> None:
     """Find the gradient, and each coordinate's unit: its own size, unless the function shows that to be wrong."""
     out_of_line()
@@ -117,6 +169,7 @@ def survey(objective: Objective, work: Pointer, x: Pointer, value: float) -> Non
     copy(x, vector(work, size, ORIGIN), size)
     if given:
         gradient(objective, work, x, value, slopes)
+    is_convex = True
     for j in range(size):
         width = objective.upper[j] - objective.lower[j]
         unit[j] = min(abs(x[j]) if abs(x[j]) > 1e-100 else 1.0, width or 1.0)
@@ -145,9 +198,19 @@ def survey(objective: Objective, work: Pointer, x: Pointer, value: float) -> Non
         else:  # A large constant in the function also calls for a wide spacing, but says nothing of the units.
             unit[j] = min(100.0 * h / _SURVEY, max(usual, 3.0 * h)) if h > first else h / _SURVEY
         least[j] = unit[j] if h > first else 0.1 * unit[j]
+        is_convex &= curvature * h * h >= -0.01 * VISIBLE * abs(value)
         stiffness = max(abs(curvature), 0.01 * abs(slope) / unit[j])
         compliance[j] = 1.0 / stiffness if 1e-300 < stiffness < np.inf else unit[j] ** 2 / (abs(value) or 1.0)
+    work[LONGEST_STEP] = 100.0
+    if given and size > MOST_DENSE and work[METHOD] != LIMITED_BFGS:
+        # No curvature was measured. BFGS soon lengthens steps that are too short, but is slow to shorten long ones.
+        guess = min(0.1 * math.sqrt(dot(unit, unit, size) / dot(slopes, slopes, size)), 1.0)
+        for j in range(size):
+            compliance[j] = guess if guess > 0.0 else 1.0
+    if not is_convex:
+        _pool_units(objective, work, x)
     rescale(objective, work, x)
+    work[FIRST_VARIATION] = variation(work, size)
 
 
 @kernel
@@ -178,6 +241,22 @@ def recalibrate(objective: Objective, work: Pointer, x: Pointer, value: float) -
 
 
 @kernel
+def _rises_inward(objective: Objective, work: Pointer, x: Pointer, value: float, j: int) -> bool:
+    """Whether the slope just measured at a bound is real.
+
+    A one-sided difference also slopes upward where level ground ends in a fall, or is rough with rounding.
+    """
+    size = objective.size
+    step, rise = vector(work, size, SPACING)[j], vector(work, size, ENDS)[j] - value
+    if not rise > 0.5 * vector(work, size, SLOPE)[j] * step:
+        return False
+    if rise > 1e3 * VISIBLE * abs(value):
+        return True
+    factor = min(20.0, (objective.upper[j] - objective.lower[j]) / abs(step))
+    return 0.5 * factor * rise < along_axis(objective, x, j, factor * step) - value < 2.0 * factor**2 * rise
+
+
+@kernel
 def fit_model(objective: Objective, work: Pointer, x: Pointer, value: float, symmetric: bool, whole: bool) -> bool:
     """Fill SLOPE, FREE and SPACING and, if ``whole``, the Hessian, in which a bound's coordinate stands alone.
 
@@ -205,7 +284,8 @@ def fit_model(objective: Objective, work: Pointer, x: Pointer, value: float, sym
                 curvature = _measure(objective, work, x, value, j, h)[1]
             curvature = hessian[j * size + j] if given else curvature
             bend, slope = abs(curvature) * h * h, slopes[j]
-            if x[j] == (low if slope > 0.0 else high) and abs(slope * h) > max(1e-3 * visible, 0.01 * bend):
+            is_pressed = x[j] == (low if slope > 0.0 else high) and abs(slope * h) > max(1e-3 * visible, 0.01 * bend)
+            if is_pressed and (not by_values or _rises_inward(objective, work, x, value, j)):
                 break
             if not bend + abs(slope) < np.inf:
                 slopes[j], clear = 0.0, False

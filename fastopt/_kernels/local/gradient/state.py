@@ -3,19 +3,23 @@
 from ...core.jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops, summing
 from ...core.objective import Objective
 from ...core.pointers import shift
+from ...verify import noise
 from ..runs import BFGS, METHOD, NEWTON, TABLES
 
-# Whether differences are central, the steps remembered, the latest of those, whether the last point evaluated
-# was the one accepted, and the share of each scale within which a restart is back.
-CENTRAL, REMEMBERED, LATEST, JUST_EVALUATED, HOME = range(TABLES, TABLES + 5)
-_HEADER = TABLES + 5
+# CENTRAL says whether differences are central. REMEMBERED counts the steps in a quasi-Newton memory, and LATEST is the
+# newest one's slot. JUST_EVALUATED says that the last point evaluated was accepted, so its gradient is at hand.
+# A restart has returned once it is within the share HOME of each scale. FIRST_VARIATION is ``variation`` at the start.
+# LONGEST_STEP limits the first trial of a line search, in scales.
+CENTRAL, REMEMBERED, LATEST, JUST_EVALUATED, HOME, FIRST_VARIATION, LONGEST_STEP = range(TABLES, TABLES + 7)
+_HEADER = TABLES + 7
 
-# A coordinate's SCALE is its size, kept between LEAST and what it has covered since it had UNIT at ORIGIN.
+# Steps are measured in each coordinate's SCALE, which follows its magnitude but is at least LEAST. So that a large
+# offset does not coarsen it, it is at most the UNIT measured at ORIGIN plus the distance travelled from there.
 SCALE, LEAST, UNIT, ORIGIN = range(4)
 # COMPLIANCE estimates the reciprocal of the Hessian's diagonal. FREE is 0 where a bound holds, and otherwise 1.
 SLOPE, COMPLIANCE, FREE, DIRECTION, TRIAL, STEP, CHANGE, XTOL = range(4, 12)
-SPACING, ENDS, RESIDUAL, PRODUCT, WEAKEST, BEST, SWEPT, BLOCK, LOWER, UPPER, STRIDE = range(12, 23)
-_VECTORS = 23
+SPACING, ENDS, RESIDUAL, PRODUCT, WEAKEST, BEST, SWEPT, BLOCK, LOWER, UPPER, STRIDE, START, VALLEY = range(12, 25)
+_VECTORS = 25
 
 PAIRS = 10  # Of L-BFGS.
 MOST_DENSE = 60  # Coordinates for which a check forms the whole Hessian.
@@ -35,8 +39,14 @@ def _memory_size(method: float, size: int) -> int:
 
 
 @inline
+def _check_size(method: float, size: int) -> int:
+    """Room for the Hessian and its factors, which the check under noise takes over."""
+    return noise.workspace_size(size) if is_dense(method, size) else 0
+
+
+@inline
 def workspace_size(method: int, size: int) -> int:
-    return _HEADER + _VECTORS * size + _memory_size(method, size) + (2 * size * size if is_dense(method, size) else 0)
+    return _HEADER + _VECTORS * size + _memory_size(method, size) + _check_size(method, size)
 
 
 @inline

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.jit import EPSILON, Pointer, inline, kernel, short_loops
-from ...core.objective import Objective, evaluate, mirror
+from ...core.objective import Objective, along_axis, evaluate, mirror
 from ...core.pointers import copy
 
 _UNIT_STEP = 0.1
@@ -18,16 +18,6 @@ def guess_steps(objective: Objective, x: Pointer, steps: Pointer) -> None:
         step = _UNIT_STEP * abs(x[j]) if abs(x[j]) > 1e-300 else _UNIT_STEP
         width = objective.upper[j] - objective.lower[j]
         steps[j] = min(0.05 * width, 100.0 * step) if width < np.inf else step
-
-
-@kernel
-def along_axis(objective: Objective, x: Pointer, j: int, step: float) -> float:
-    """The value one step from ``x`` along axis j."""
-    start = x[j]
-    x[j] = start + step
-    value = evaluate(objective, x)
-    x[j] = start
-    return value
 
 
 @inline

@@ -1,4 +1,4 @@
-"""A local search by Nelder-Mead that earns its status.
+"""A local search by Nelder-Mead, with the checks of its end point.
 
 A simplex that has become small proves nothing (McKinnon, 1998), so each stop is checked. A smooth minimum
 is proved by quadratic models. Anything else must be reached twice, by descents from different points.
@@ -11,9 +11,11 @@ import numpy as np
 from ...core.jit import EPSILON, Pointer, inline, kernel, short_loops
 from ...core.objective import Objective, evaluate, mirror
 from ...core.pointers import copy, shift
-from ...core.status import BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED, UNBOUNDED
-from ...verify import end_point
-from ...verify.end_point import LOWER_NEARBY, certify_smooth, is_spike, look_around
+from ...core.status import BOUNDARY, CONVERGED, NOT_FINITE, UNBOUNDED
+from ...verify import noise
+from ...verify.certificate import MINIMUM, MOVED, NOTHING, NULL_SPACE, status_of
+from ...verify.values import prove_by_values
+from ...verify.walks import is_pole, walk_around
 from ..runs import FTOL, per_coordinate
 from .first_steps import find_feasible, fit_steps, guess_steps
 from .simplex import Simplex, best_vertex, build, descend, place_simplex, simplex_size, spread
@@ -32,7 +34,7 @@ _SCALE, _STEPS, _ENDS, _LIMIT, _ORIGIN, _START, _FOUND, _VECTORS = range(8)
 
 @inline
 def workspace_size(size: int) -> int:
-    return simplex_size(size) + end_point.workspace_size(size) + _VECTORS * size + _NUMBERS
+    return simplex_size(size) + noise.workspace_size(size) + _VECTORS * size + _NUMBERS
 
 
 @inline
@@ -150,6 +152,7 @@ def begin(objective: Objective, x: Pointer, work: Pointer) -> tuple[int, float]:
 
 @kernel
 def finish(objective: Objective, x: Pointer, options: Pointer, resolution: Pointer, work: Pointer) -> tuple[int, float]:
+    """After ``begin``: descend and restart until the end point has a certificate. Returns the status and the value."""
     size, simplex = objective.size, _simplex_in(work, objective)
     xtol, ftol, loose = per_coordinate(options, size, 0), options[FTOL], _is_loose(options, size)
     scale, steps, ends = _vector(work, size, _SCALE), _vector(work, size, _STEPS), _vector(work, size, _ENDS)
@@ -172,11 +175,11 @@ def finish(objective: Objective, x: Pointer, options: Pointer, resolution: Point
             for j in range(size):
                 resolution[j] = max(_SPACING * limit[j], 1e3 * EPSILON * abs(found[j]))
             copy(found, origin, size)
-            verdict, checked = certify_smooth(objective, origin, reached, resolution, scale, model_work)
-            if verdict != STALLED and checked <= value + rounding:
+            certificate, checked = prove_by_values(objective, origin, reached, resolution, scale, model_work)
+            if certificate == MINIMUM and checked <= value + rounding:
                 copy(origin, x, size)
                 resolution[size] = rounding
-                return verdict, checked
+                return status_of(certificate, objective, x, checked), checked
             escaped = checked < value and not _is_near(origin, found, size, limit, 2.0)
             if escaped:  # A false convergence: the check has walked clean out of the simplex.
                 copy(origin, found, size)
@@ -196,6 +199,7 @@ def finish(objective: Objective, x: Pointer, options: Pointer, resolution: Point
         setbacks += not (escaped or math.isnan(blur) or reached < value - 1e-6 * rise)
         for j in range(size):
             resolution[j] = max(10.0 * abs(found[j] - x[j]), 1e-3 * scale[j], 10.0 * xtol[j])
+            origin[j] = found[j] - x[j]  # If the two ends agree in value, a valley runs this way.
         if reached <= value:
             copy(found, x, size)
             value, blur = reached, np.nan if escaped else spread(simplex)
@@ -204,18 +208,21 @@ def finish(objective: Objective, x: Pointer, options: Pointer, resolution: Point
         if status != CONVERGED:
             return status, value
 
-        if nearby >= 2 + elsewhere or elsewhere == 3:
-            status, value = look_around(objective, x, value, scale, margin)
-            if objective.budget[0] <= 0:
-                return MAX_EVALS, value
-            if status != LOWER_NEARBY:
-                if not loose and is_spike(objective, x, value, scale, 0.1 * rise):
-                    return STALLED, value
-                resolution[size] = margin
-                return (FLAT if status != STALLED and elsewhere == 3 else status), value
+        is_confirmed = nearby >= 2 + elsewhere or elsewhere == 3
+        gives_up = setbacks > _MAX_SETBACKS + size
+        certificate = NOTHING
+        if is_confirmed or gives_up:
+            if is_confirmed:
+                certificate = MINIMUM | (NULL_SPACE if elsewhere == 3 else NOTHING)
+            slack = margin if is_confirmed else rounding
+            height = 1e-3 * rise
+            certificate, value = walk_around(
+                certificate, objective, x, value, scale, start, origin, slack, height, model_work
+            )
+            resolution[size] = slack
+            if gives_up or not certificate & MOVED:
+                break
             escaped, blur, nearby, elsewhere = True, np.nan, 0, 0
-        if setbacks > _MAX_SETBACKS + size:
-            return STALLED, value
 
         restarts += 1
         if escaped:
@@ -231,5 +238,11 @@ def finish(objective: Objective, x: Pointer, options: Pointer, resolution: Point
             copy(x, origin, size)
             at_origin = value
         if at_origin == np.inf:
-            return (STALLED if objective.budget[0] > 0 else MAX_EVALS), value
+            break
         build(objective, simplex, origin, at_origin, steps, ends)
+
+    if loose:
+        certificate, value = noise.check_under_noise(certificate, objective, x, value, xtol, ftol, scale, model_work)
+    elif certificate & MINIMUM and is_pole(objective, x, value, scale, 0.1 * rise):
+        certificate = NOTHING
+    return status_of(certificate, objective, x, value), value
