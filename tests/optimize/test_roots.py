@@ -276,3 +276,93 @@ def test_the_budget_holds(budget, method):
 def test_bad_input_names_its_cause(options, error, cause):
     with pytest.raises(error, match=cause):
         fo.find_root(**{"fun": lambda x: x - 1, **options})
+
+
+# The origin and unit of x, and the unit of the value.
+FRAMES = [(0.0, 1.0, 1.0), (1.7e9, 1.0, 1.0), (-4e6, 0.1, 1e-40), (0.0, 1e-12, 1e30), (3e20, 1e12, 1e-9)]
+JUMPS = {
+    "clock": lambda u: u + (1800 if u > 0 else -1800),
+    "leap second": lambda u: u + (0.9 if u > 0 else -0.1),
+    "sign": lambda u: np.copysign(1.0, u),
+    "sign, then steep": lambda u: np.copysign(1.0, u) + u**21,
+    "pole": lambda u: 1 / (u - 1e-3),
+}
+MISSES = {
+    "parabola": lambda u: u * u + 1,
+    "near miss": lambda u: u * u + 1e-5,
+    "corner": lambda u: abs(u) + 0.01,
+    "ripples": lambda u: u * u + 11 - 10 * np.cos(6 * u),
+    "staircase": lambda u: np.floor(u) - 0.5,
+}
+ROOTS = {
+    "simple": lambda u: u**3 + u - 0.7,
+    "double": lambda u: (u * u - 2) ** 2,
+    "triple": lambda u: (u - 0.7) ** 3,
+}
+
+
+def reframed(fun, origin, unit, height):
+    return lambda x: height * fun((x - origin) / unit)
+
+
+@failures_expected
+@pytest.mark.parametrize(("origin", "unit", "height"), FRAMES)
+def test_no_origin_or_unit_makes_a_root(origin, unit, height):
+    for name, fun in JUMPS.items():
+        for low, high in [(-7, 9), (-86400, 86400), (-1.7e9, 2e9)]:
+            bracket = origin + unit * low, origin + unit * high
+            result = fo.find_root(reframed(fun, origin, unit, height), bracket, jit=False)
+            assert result.status == Status.STALLED, (name, low)
+    for name, fun in (JUMPS | MISSES).items():
+        for method in (None, "secant", "broyden"):
+            result = fo.find_root(reframed(fun, origin, unit, height), x0=origin + 3.3 * unit, method=method, jit=False)
+            assert not result.success, (name, method)
+    no_complex_root = reframed(lambda u: abs(u) ** 2 + 1, origin, unit, height)
+    assert not fo.find_root(no_complex_root, x0=origin + 3 * unit, method="muller", jit=False).success
+
+
+@pytest.mark.parametrize("method", [None, "muller", "broyden"])
+@pytest.mark.parametrize(("origin", "unit", "height"), FRAMES)
+def test_no_origin_or_unit_hides_a_root(origin, unit, height, method):
+    for name, fun in ROOTS.items():
+        result = fo.find_root(reframed(fun, origin, unit, height), x0=origin + 3 * unit, method=method, jit=False)
+        assert result.success, name
+        assert abs(fun((result.x - origin) / unit)) < 1e-5, name
+
+
+@failures_expected
+@pytest.mark.parametrize(("origin", "unit", "height"), FRAMES)
+def test_a_system_at_any_origin(origin, unit, height):
+    def circle_and_line(x, gap):
+        u = (x[0] - origin) / unit
+        return [height * (u * u + x[1] ** 2 - 1), u + x[1] - gap, x[1] + x[2]]
+
+    meets, misses = (fo.find_root(circle_and_line, x0=[origin + 3 * unit, 1, 1], args=gap) for gap in (1.2, 1.5))
+    assert (meets.status, misses.success) == (Status.CONVERGED, False)
+    assert abs(meets.x[1] - 0.6) == pytest.approx(math.sqrt(0.14), abs=1e-5)
+
+
+@failures_expected
+def test_a_batch_tells_roots_from_jumps_in_unix_time():
+    shown = np.linspace(-4000, 4000, 30)
+    result = fo.find_root(
+        lambda x, s: x - 1.7e9 + np.where(x > 1.7e9, 1800, -1800) - s, (0, 4e9), args=shown, jit=False
+    )
+    np.testing.assert_array_equal(result.success, abs(shown) > 1800)
+
+
+@pytest.mark.parametrize("method", [None, "muller", "broyden"])
+@pytest.mark.parametrize(
+    ("fun", "x0", "root", "tolerance"),
+    [
+        (lambda x: np.exp(x) - 1 - 1e-10, 1.0, 1e-10, 1e-15),
+        (lambda x: np.sin(x + np.pi), 0.0, 0.0, 1e-15),
+        (lambda x: (x + 1e4) - 1e4 - 0.3, 0.3, 0.3, 1e-11),
+        (lambda x: x * x - 2 * 1.1 * x + 1.1 * 1.1, 3.0, 1.1, 1e-7),
+        (lambda x: x**3, 1.0, 0.0, 1e-15),
+    ],
+)
+def test_a_root_within_rounding_noise_is_a_root(fun, x0, root, tolerance, method):
+    result = fo.find_root(fun, x0=x0, method=method, jit=False)
+    assert result.success
+    assert abs(result.x - root) <= tolerance

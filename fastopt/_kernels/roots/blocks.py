@@ -142,7 +142,8 @@ def complex_block(
         objective, other = _objective(options, task, 2, work, stop), complex(second[task, 0], second[task, 1])
         point, out = shift(pointer(x), 2 * task), shift(pointer(values), 2 * task)
         usable = abs(point[0]) + abs(point[1]) + abs(other) < np.inf
-        statuses[task] = muller(objective, point, other, options[SETTINGS + real.XTOL], out) if usable else BAD_DATA
+        xtol, check = options[SETTINGS + real.XTOL], shift(objective.argument, 2)
+        statuses[task] = muller(objective, point, other, xtol, out, check) if usable else BAD_DATA
         calls[task] = options[SETTINGS + real.BUDGET] - objective.budget[0]
 
 

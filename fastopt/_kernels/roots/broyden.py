@@ -5,19 +5,27 @@ import math
 import numpy as np
 
 from ..core.jit import EPSILON, Pointer, inline, kernel, out_of_line
-from ..core.objective import Objective
+from ..core.objective import Objective, irregular
 from ..core.pointers import call_bound, copy, is_set, shift
 from ..core.status import CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
 from ..simd.vectors import add_multiple, dot, weighted_dot
+from . import confirm
 
-_SCALE, _UNIT, _WEIGHT, _TRIAL, _FOUND, _STEP, _SLOPE, _IMAGE, _VECTORS = range(9)
-_ACCEPTED = 1e-9  # A residual, as a share of what moving each coordinate by its scale would change.
-_SINGULAR = 1e-7
+_SCALE, _START, _WEIGHT, _TRIAL, _FOUND, _STEP, _SLOPE, _IMAGE, _VECTORS = range(9)
+# Backward errors: a residual, as a share of what moving each coordinate by its scale would change.
+_ALMOST, _POLISHED = 1e-9, 1e-13
+# A coordinate's scale is its size at first, which is too coarse if it has a large offset or began far from the root.
+# So where a small backward error proves not to be a root, the scales shrink by ZOOM. They stay above LEAST_SCALE of the
+# coordinates, at which a difference step spans 64 doubles.
+_PROMISING, _ZOOM, _LEAST_SCALE = 1e-5, 1e-3, 1e-6
+_NEAR_ZERO = 1e-6  # A coordinate that ends within this share of its start from zero is tried at zero itself.
+_SINGULAR = 1e-7  # The least pivot that differences, with about eight digits, can tell from zero.
+_NUDGE, _NUDGES = 64.0 * EPSILON, 4  # The share of x that counts as its rounding, and the directions tried.
 
 
 @inline
 def workspace_size(size: int) -> int:
-    return size * (_VECTORS + 3 * size)
+    return size * (_VECTORS + 3 * size) + confirm.CHECK_SIZE
 
 
 @kernel
@@ -170,21 +178,108 @@ def _update(size: int, work: Pointer) -> None:
             add_multiple(shift(inverse, i * size), -slope[i], row, size)
 
 
+@inline
+def _unit(start: float) -> float:
+    return abs(start) if abs(start) > 1e-100 else 1.0
+
+
+@kernel
+def _values_along(objective: Objective, x: Pointer, offset: float, work: Pointer) -> bool:
+    """Fill FOUND, at ``offset`` times STEP from x."""
+    out_of_line()
+    size = objective.size
+    trial = shift(work, _TRIAL * size)
+    for j in range(size):
+        trial[j] = x[j] + offset * work[_STEP * size + j]
+    return _values(objective, trial, shift(work, _FOUND * size))
+
+
+@kernel
+def _is_root(objective: Objective, x: Pointer, values: Pointer, work: Pointer) -> bool:
+    """Whether every equation is zero to within rounding. An exact zero passes, since its Jacobian row is not zero.
+
+    Most equations grow on both sides within the rounding of x, which a pair of evaluations shows for all at once.
+    Each of the others gets a check of its own.
+    """
+    out_of_line()
+    size = objective.size
+    start, found, direction = shift(work, _START * size), shift(work, _FOUND * size), shift(work, _STEP * size)
+    doubted, ahead = shift(work, _SLOPE * size), shift(work, _IMAGE * size)
+    for i in range(size):
+        doubted[i] = abs(values[i])
+    for turn in range(_NUDGES):
+        remaining = False
+        for j in range(size):
+            direction[j] = irregular(j + turn * size) * abs(x[j])
+            remaining |= doubted[j] != 0.0
+        if not remaining:
+            return True
+        if _values_along(objective, x, _NUDGE, work):
+            copy(found, ahead, size)
+            if _values_along(objective, x, -_NUDGE, work):
+                for i in range(size):
+                    if min(abs(ahead[i]), abs(found[i])) > 2.0 * doubted[i]:
+                        doubted[i] = 0.0
+
+    for j in range(size):
+        reach = confirm.reach_from_start(abs(x[j] - start[j]), max(abs(x[j]), _unit(start[j])), 1.0)
+        direction[j] = math.copysign(reach, irregular(j)) * (1.0 + abs(irregular(j)))
+    check = shift(work, size * (_VECTORS + 3 * size))
+    for i in range(size):
+        if doubted[i]:
+            confirm.begin(check, doubted[i], False, 0.0, 1.0, (np.inf, np.inf))
+            status = confirm.PENDING
+            while status == confirm.PENDING and objective.budget[0] > 0:
+                _values_along(objective, x, check[confirm.OFFSET], work)
+                status = confirm.tell(check, found[i])
+            if status != CONVERGED:
+                return False
+    return True
+
+
+@kernel
+def _is_singular(size: int, x: Pointer, work: Pointer) -> bool:
+    """Whether the pivots are also small with the distances travelled as scales, which no offset inflates."""
+    for j in range(size):
+        work[_SCALE * size + j] = abs(x[j] - work[_START * size + j]) or work[_SCALE * size + j]
+    return not _invert(size, work) > _SINGULAR
+
+
+@kernel
+def _move_to_zero(objective: Objective, x: Pointer, values: Pointer, work: Pointer) -> bool:
+    """Doubles are ever denser toward zero, so a root there is never reached. Returns whether x was moved."""
+    size, moves = objective.size, False
+    found, weight = shift(work, _FOUND * size), shift(work, _WEIGHT * size)
+    for j in range(size):
+        is_near = 0.0 < abs(x[j]) < _NEAR_ZERO * _unit(work[_START * size + j])
+        work[_STEP * size + j] = -x[j] if is_near else 0.0
+        moves |= is_near
+    if not (moves and _values_along(objective, x, 1.0, work)):
+        return False
+    if _merit(found, weight, size) > _merit(values, weight, size):
+        return False
+    copy(shift(work, _TRIAL * size), x, size)
+    copy(found, values, size)
+    return True
+
+
 @kernel
 def broyden(objective: Objective, derivative: Pointer, given: bool, x: Pointer, values: Pointer, work: Pointer) -> int:
-    """Move ``x`` to a root, with its ``values``. Only a Jacobian that is fresh at the end point can confirm one."""
+    """Move ``x`` to a root, with its ``values``."""
     size = objective.size
-    scale, unit, weight = shift(work, _SCALE * size), shift(work, _UNIT * size), shift(work, _WEIGHT * size)
+    scale, start, weight = shift(work, _SCALE * size), shift(work, _START * size), shift(work, _WEIGHT * size)
     trial, found, step = shift(work, _TRIAL * size), shift(work, _FOUND * size), shift(work, _STEP * size)
     jacobian = shift(work, _VECTORS * size)
     if not _values(objective, x, values):
         return NOT_FINITE
     for j in range(size):
-        unit[j], weight[j] = abs(x[j]) if abs(x[j]) > 1e-100 else 1.0, 0.0
-    radius, slow, polished = 100.0, 0, False
+        start[j], weight[j] = x[j], 0.0
+    radius, slow, polished, zoom = 100.0, 0, False, 1.0
     while True:
+        can_zoom = False
         for j in range(size):
-            scale[j] = max(abs(x[j]), unit[j])
+            scale[j] = max(zoom * max(abs(x[j]), _unit(start[j])), _LEAST_SCALE * abs(x[j]))
+            can_zoom |= x[j] != 0.0 and scale[j] > 2.0 * _LEAST_SCALE * abs(x[j])
         if given:
             copy(x, objective.argument, size)
             call_bound(derivative, objective.argument, objective.n, jacobian)
@@ -194,21 +289,27 @@ def broyden(objective: Objective, derivative: Pointer, given: bool, x: Pointer, 
                 _differences(objective, x, values, int(np.int64(2)), work),
                 _backward_error(size, values, work),
             )
-        if not clear and error > _ACCEPTED and not slow:  # Long steps may lead somewhere, but they prove nothing.
+        if not clear and error > _ALMOST and not slow:  # Long steps may lead somewhere, but they prove nothing.
             _differences(objective, x, values, int(np.int64(8)), work)
         if objective.budget[0] <= 0:
             return MAX_EVALS
         pivot = _invert(size, work)
         if error <= 4.0 * EPSILON or polished or slow > 8:
-            shrunk = False
-            for j in range(size):  # A start far larger than the root must not set the standard.
-                if 1e-6 * error * scale[j] < abs(x[j]) < 0.01 * unit[j] and unit[j] > 1.0:
-                    unit[j], shrunk = max(abs(x[j]), 1.0), True
-            if not shrunk:
-                return STALLED if error > _ACCEPTED else CONVERGED if pivot > _SINGULAR else FLAT
-            radius, slow, polished = 1.0, 0, False
+            if error < np.inf and error <= _PROMISING / zoom and _is_root(objective, x, values, work):
+                return FLAT if pivot <= _SINGULAR and _is_singular(size, x, work) else CONVERGED
+            if objective.budget[0] <= 0:
+                return MAX_EVALS
+            if not error <= _PROMISING:
+                return STALLED
+            if not _move_to_zero(objective, x, values, work):
+                if not can_zoom:
+                    return STALLED
+                zoom *= _ZOOM
+            for i in range(size):
+                weight[i] = 0.0
+            radius, slow, polished = 100.0, 0, False
             continue
-        polished = error <= 1e-4 * _ACCEPTED
+        polished = error <= _POLISHED
         for i in range(size):  # Equal weight for each equation, whatever its units.
             span = abs(values[i])
             for j in range(size):
@@ -225,8 +326,11 @@ def broyden(objective: Objective, derivative: Pointer, given: bool, x: Pointer, 
             ratio = (merit - reached) / abs(merit - _merit(shift(work, _IMAGE * size), weight, size))
             length = newton if newton < radius else radius
             radius = max(radius, 2.0 * length) if ratio > 0.5 else radius if ratio > 0.1 else 0.4 * length
-            # A fresh Jacobian is not to blame for a step that was too long.
-            failures = 0 if ratio > 0.1 and reached < 0.999 * merit else failures + (merit < before or length < 1e-9)
+            is_tiny = length < _ALMOST
+            if ratio > 0.1 and reached < (0.5 if is_tiny else 0.999) * merit:
+                failures = 0
+            elif merit < before or is_tiny:  # A fresh Jacobian is not to blame for a step that was too long.
+                failures += 1
             if reached < merit:
                 copy(trial, x, size)
                 copy(found, values, size)
@@ -235,4 +339,5 @@ def broyden(objective: Objective, derivative: Pointer, given: bool, x: Pointer, 
                 break
             if reached < 100.0 * merit:
                 _update(size, work)
-        slow = slow + 1 if not merit < 0.9 * before else 0
+        # With a tiny backward error, anything short of fast progress suggests that the scales are too coarse.
+        slow = 0 if merit < (0.1 if error <= _ALMOST else 0.9) * before else slow + 1

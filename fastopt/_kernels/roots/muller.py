@@ -8,8 +8,11 @@ from ..core.jit import EPSILON, Pointer, kernel, out_of_line
 from ..core.objective import Objective
 from ..core.pointers import call_bound
 from ..core.status import CONVERGED, MAX_EVALS, NOT_FINITE, STALLED
+from . import confirm
 
 _IDLE_TURNS = 25
+_NEAR_ZERO = 1e-6  # A search that ends within this share of its travel from zero tries zero itself.
+_ZOOM = 1e-3  # A search that moved less than this share of its first spacing begins again with that share of it.
 
 
 @kernel
@@ -30,25 +33,21 @@ def _over(top: complex, bottom: complex) -> complex:
 
 
 @kernel
-def _is_root(objective: Objective, z: complex, residual: float, size: float) -> bool:
-    """An analytic function that is larger all round a circle than at its centre has a root inside."""
-    radius = 1e-13 * size
-    while radius < 2e-4 * size:
-        turn, larger = complex(radius, 0.0), True
-        for _ in range(3 if z.imag else 2):  # A real root is checked with real numbers, which every function takes.
-            larger = larger and abs(_value(objective, z + turn)) > 4.0 * residual
-            turn *= complex(-0.5, 0.8660254037844386) if z.imag else -1.0
-        if larger:
-            return True
-        radius *= 10.0
-    return False
+def _is_root(objective: Objective, z: complex, residual: float, start: complex, xtol: float, check: Pointer) -> bool:
+    direction = complex(0.8, 0.6) if z.imag else complex(1.0, 0.0)  # Some functions take only real numbers.
+    reach = confirm.reach_from_start(abs(z - start), max(abs(z), abs(start) or 1.0), residual)
+    confirm.begin(check, residual, False, EPSILON * abs(z) + xtol, reach, (np.inf, np.inf))
+    status = confirm.PENDING
+    while status == confirm.PENDING and objective.budget[0] > 0:
+        status = confirm.tell(check, abs(_value(objective, z + check[confirm.OFFSET] * direction)))
+    return status == CONVERGED
 
 
 @kernel
-def muller(objective: Objective, x: Pointer, second: complex, xtol: float, out: Pointer) -> int:
-    """From the two numbers in ``x``, ``second``, and the point between them. ``out`` receives the value."""
-    z2 = complex(x[0], x[1])
-    z0, z1, unit = second, 0.5 * (z2 + second), min(abs(z2) or 1.0, 1.0)
+def _descend(objective: Objective, start: complex, second: complex, xtol: float) -> tuple[complex, complex]:
+    """From two points and the one between them. Returns the best point and its value."""
+    z2 = start
+    z0, z1, unit = second, 0.5 * (z2 + second), abs(second - z2)
     f0, f1, f2 = _value(objective, z0), _value(objective, z1), _value(objective, z2)
     best, at_best, idle = z2, f2, 0
     while idle < _IDLE_TURNS and objective.budget[0] > 0 and abs(at_best) > 0.0:
@@ -75,9 +74,26 @@ def muller(objective: Objective, x: Pointer, second: complex, xtol: float, out: 
         found = _value(objective, complex(best.real, 0.0))
         if abs(found) <= 2.0 * abs(at_best) or abs(best.imag) < 4.0 * EPSILON * abs(best.real):
             best, at_best = complex(best.real, 0.0), found
-    x[0], x[1], out[0], out[1] = best.real, best.imag, at_best.real, at_best.imag
-    if not abs(at_best) < np.inf:
-        return NOT_FINITE if objective.budget[0] > 0 else MAX_EVALS
-    if _is_root(objective, best, abs(at_best), max(abs(best), unit, 1e5 * xtol)):
-        return CONVERGED
-    return STALLED if objective.budget[0] > 0 else MAX_EVALS
+    if abs(at_best) > 0.0 and 0.0 < abs(best) < _NEAR_ZERO * abs(best - start):
+        found = _value(objective, 0j)  # A multiple root there is approached for ever.
+        if abs(found) <= abs(at_best):
+            best, at_best = 0j, found
+    return best, at_best
+
+
+@kernel
+def muller(objective: Objective, x: Pointer, second: complex, xtol: float, out: Pointer, check: Pointer) -> int:
+    """Move the two numbers in ``x`` to a root, and put its value in ``out``."""
+    start = best = complex(x[0], x[1])
+    while True:
+        spacing = second - best
+        best, at_best = _descend(objective, best, second, xtol)
+        x[0], x[1], out[0], out[1] = best.real, best.imag, at_best.real, at_best.imag
+        if abs(at_best) < np.inf and _is_root(objective, best, abs(at_best), start, xtol, check):
+            return CONVERGED
+        if objective.budget[0] <= 0:
+            return MAX_EVALS
+        # The first spacing follows the size of the start, which is too coarse where that is a large offset.
+        second = best + _ZOOM * spacing
+        if not max(abs(best - start), EPSILON * (abs(start) or 1.0)) < _ZOOM * abs(spacing):
+            return STALLED if abs(at_best) < np.inf else NOT_FINITE

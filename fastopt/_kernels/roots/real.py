@@ -11,23 +11,25 @@ import numpy as np
 from ..core.jit import EPSILON, Pointer, inline, kernel, out_of_line
 from ..core.pointers import shift
 from ..core.status import BAD_DATA, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, STALLED
+from . import confirm
+from .confirm import LANES, LEAST_STEP
 
 BRENT, BISECT, NEWTON, SECANT = range(4)
 METHOD, EXPANDS, XTOL, BUDGET, SETTINGS = range(5)
 
-LANES = 16
 _VALUE, _SLOPE, _KEPT = LANES, 2 * LANES, 8
 # Slots, a lane apart. A point takes three: position, value and slope. A sign change lies between BEST and ACROSS.
 BEST, ACROSS, PREVIOUS, START, NEXT = range(0, 15 * LANES, 3 * LANES)
 PHASE, STATUS, CALLS, LOW, HIGH, UNIT, MOVE, EARLIER, TURNS = range(15 * LANES, 24 * LANES, LANES)
-TOLERANCE, ENCLOSED, SIDES, _NARROWS, _RECENT = range(24 * LANES, 29 * LANES, LANES)
+TOLERANCE, ENCLOSED, _NARROWS, _RECENT = range(24 * LANES, 28 * LANES, LANES)
 AT_BEST, AT_NEXT, SLOPE_AT_NEXT = BEST + _VALUE, NEXT + _VALUE, NEXT + _SLOPE
-GROUP_SIZE = _RECENT + 2 * _KEPT * LANES
+_CHECK = _RECENT + 2 * _KEPT * LANES
+GROUP_SIZE = _CHECK + confirm.CHECK_SIZE
 
-DONE, _FIRST, _SECOND, _OPEN, _EXPANDING, _CLOSED, _PROBING = range(7)
-_TINY = 1e-290  # A smaller value may be on its way to underflow.
-_LEAST = 1e-307  # A step. Subnormal numbers are slow.
-_NEAR = 1e-5  # A share of the root's size.
+DONE, _FIRST, _SECOND, _OPEN, _EXPANDING, _CLOSED, _CHECKING = range(7)
+# A search that has converged fast came this much closer to the root in its last few steps. An exact zero needs more,
+# since it has no sign change to vouch for it.
+_CLOSING, _CLOSING_ON_ZERO = 1e-3, 1e-5
 
 
 @inline
@@ -35,7 +37,7 @@ def begin(state: Pointer, settings: Pointer, low: float, high: float, x0: float,
     """Without a bracket, ``low`` and ``high`` are infinite. A start that is not given is NaN."""
     bracketed = abs(low) < np.inf
     state[LOW], state[HIGH], state[START] = min(low, high), max(low, high), x0
-    state[UNIT] = min(abs(high - low), 1.0) if bracketed else abs(x0) if abs(x0) > 1e-100 else 1.0
+    state[UNIT] = abs(x0) if abs(x0) > 1e-100 else 1.0  # It sets the first steps from an open start.
     state[NEXT], state[MOVE] = (low, high) if bracketed else (x0, x1)
     state[PHASE], state[CALLS], state[TURNS], state[ENCLOSED], state[TOLERANCE] = _FIRST, 0, 0, False, settings[XTOL]
 
@@ -109,7 +111,8 @@ def _narrow(group: Pointer, method: float) -> None:
         across = _either(same, old, opposite)
         swap = abs(across[1]) < abs(new[1])
         best, across, previous = _either(swap, across, new), _either(swap, new, across), _either(swap, new, old)
-        half, least = 0.5 * across[0] - 0.5 * best[0], 2.0 * EPSILON * abs(best[0]) + 0.5 * state[TOLERANCE] + _LEAST
+        half = 0.5 * across[0] - 0.5 * best[0]
+        least = 2.0 * EPSILON * abs(best[0]) + 0.5 * state[TOLERANCE] + LEAST_STEP
 
         ratio, last, q = best[1] / previous[1], best[0] - previous[0], previous[1] / across[1]
         r, straight = ratio * q, (method == SECANT) | (q == 1.0)
@@ -151,7 +154,7 @@ def _take(state: Pointer, settings: Pointer, x: float, value: float, slope: floa
         _set(state, BEST, (x, value, slope))
         _set(state, PREVIOUS, (x, value, slope))
         state[START + _VALUE], state[START + _SLOPE], state[EARLIER] = value, slope, 100.0 * max(state[UNIT], 1.0)
-    if value == 0.0 and not (phase == _PROBING and (state[AT_BEST] == 0.0)):
+    if value == 0.0 and not (phase == _CHECKING and (state[AT_BEST] == 0.0)):
         _set(state, BEST, (x, value, slope))
         _judge(state)
     elif phase != _FIRST and _crosses(value, state[AT_BEST]) and not state[ENCLOSED]:
@@ -159,8 +162,8 @@ def _take(state: Pointer, settings: Pointer, x: float, value: float, slope: floa
         _set(state, BEST, _get(state, ACROSS))
         state[PHASE], state[ENCLOSED], state[TURNS], state[_NARROWS] = _CLOSED, True, 0, True
         state[MOVE] = state[EARLIER] = x - state[ACROSS]
-    elif phase == _PROBING:
-        _probe(state, settings, x, value)
+    elif phase == _CHECKING:
+        _continue_check(state, settings, value)
     elif phase == _EXPANDING:
         _expand(state)
     elif value != value and (bracketed or phase in (_FIRST, _CLOSED)):
@@ -189,7 +192,7 @@ def _approach(state: Pointer, settings: Pointer, x: float, value: float, slope: 
         if state[TURNS] > 2.0 or settings[METHOD] == NEWTON or not abs(value) < np.inf:
             state[EARLIER] = 0.3 * distance
     best, at_best, last = state[BEST], state[AT_BEST], state[BEST] - state[PREVIOUS]
-    least, step = 2.0 * EPSILON * abs(best) + _LEAST, -at_best / state[BEST + _SLOPE]
+    least, step = 2.0 * EPSILON * abs(best) + LEAST_STEP, -at_best / state[BEST + _SLOPE]
     if settings[METHOD] != NEWTON or not 0.0 < abs(step) < np.inf:
         step = last / (state[PREVIOUS + _VALUE] / at_best - 1.0)
     if level and at_best == state[START + _VALUE] and not 0.0 < abs(step) < np.inf and distance < 1e40 * state[UNIT]:
@@ -215,53 +218,67 @@ def _expand(state: Pointer) -> None:
 
 
 @inline
-def _size(state: Pointer) -> float:
-    """What distances from the root are compared with."""
-    touches = state[AT_BEST] != 0.0 and not state[ENCLOSED]
-    return max(abs(state[BEST]), 1e-290 if touches else min(state[UNIT], 1.0))
+def _residual(state: Pointer) -> float:
+    """Of a sign change, the larger of its two values."""
+    return abs(state[ACROSS + _VALUE] if state[ENCLOSED] and state[AT_BEST] else state[AT_BEST])
 
 
 @inline
-def _residual(state: Pointer) -> float:
-    return abs(state[ACROSS + _VALUE] if state[ENCLOSED] and state[AT_BEST] else state[AT_BEST])
+def _is_evident(state: Pointer, residual: float) -> bool:
+    """Whether the last few points already show what the check would, which saves its evaluations."""
+    best = state[BEST]
+    rounding = confirm.CROSSING_GRAINS * (EPSILON * abs(best) + 0.25 * state[TOLERANCE])
+    grown = max(confirm.CROSSING_GROWTH * residual, confirm.UNDERFLOWING)
+    nearest, at_nearest, farthest = np.inf, 0.0, 0.0
+    for i in range(min(int(state[CALLS]), _KEPT)):
+        recent = shift(state, _RECENT + 2 * LANES * i)
+        distance, size = abs(recent[0] - best), abs(recent[_VALUE])
+        if distance <= rounding and size > grown:
+            return True
+        if rounding < distance < nearest:
+            nearest, at_nearest = distance, size
+        farthest = max(farthest, distance)
+    # The chord to the nearest point is steep enough to explain the residual by the rounding of x.
+    is_close = nearest <= (_CLOSING if residual else _CLOSING_ON_ZERO) * farthest
+    return is_close and at_nearest > grown and residual / at_nearest <= rounding / nearest
 
 
 @kernel
 def _judge(state: Pointer) -> None:
-    """At a root the function grows with distance. At a pole it shrinks, and at a jump or on a plateau it stays."""
+    """End a search that can get no closer, or begin the check of its best point."""
     out_of_line()
-    best, residual, size = state[BEST], _residual(state), _size(state)
-    if state[ENCLOSED] or residual == 0.0:
-        near, enough, grows = _NEAR * size + 64.0 * state[TOLERANCE], max(4.0 * residual, _TINY), False
-        for i in range(min(int(state[CALLS]), _KEPT)):
-            recent = shift(state, _RECENT + 2 * LANES * i)
-            grows |= (abs(recent[0] - best) <= near) & (abs(recent[_VALUE]) > enough)
-        if grows:
-            _end(state, CONVERGED)
-            return
-    if state[ENCLOSED] and state[TOLERANCE] and residual:  # Too early to tell.
+    best, residual = state[BEST], _residual(state)
+    crosses = state[ENCLOSED] != 0.0 and residual != 0.0
+    if (crosses or residual == 0.0) and _is_evident(state, residual):
+        _end(state, CONVERGED)
+        return
+    if crosses and state[TOLERANCE]:  # A steep root looks like a jump at this tolerance, so narrow it fully.
         state[TOLERANCE], state[NEXT] = 0.0, 0.5 * best + 0.5 * state[ACROSS]
         return
-    state[PHASE], state[SIDES] = _PROBING, 0
-    state[MOVE] = size * (1e-9 if residual == 0.0 else 64.0 * EPSILON)
-    state[NEXT] = min(best + state[MOVE], state[HIGH])
+    if state[HIGH] < np.inf:
+        reach = confirm.reach_within(state[HIGH] - state[LOW], residual)
+    else:
+        reach = confirm.reach_from_start(abs(best - state[START]), max(abs(best), state[UNIT]), residual)
+    room = best - state[LOW], state[HIGH] - best
+    confirm.begin(shift(state, _CHECK), residual, crosses, EPSILON * abs(best), reach, room)
+    state[PHASE] = _CHECKING
+    _follow_check(state)
+
+
+@inline
+def _follow_check(state: Pointer) -> None:
+    state[NEXT] = min(max(state[BEST] + state[_CHECK + confirm.OFFSET], state[LOW]), state[HIGH])
 
 
 @kernel
-def _probe(state: Pointer, settings: Pointer, x: float, value: float) -> None:
-    """Step outward on each side in turn. A sign change needs growth on one side, and any other root on both."""
-    residual, share = _residual(state), abs(state[MOVE]) / _size(state)
-    crossing = state[ENCLOSED] and residual != 0.0
-    grows = abs(value) > residual * (4.0 if share <= _NEAR else 1e6)
-    if grows or (not crossing and (value != value or x == state[BEST])):
-        state[SIDES] = int(state[SIDES]) | (3 if crossing else 1 if state[MOVE] > 0.0 else 2)
-    if state[SIDES] == 3.0:
-        _end(state, FLAT if residual == 0.0 and share > 2e-3 else CONVERGED)
-    elif share < (0.1 if state[ENCLOSED] else 1e-3 if residual == 0.0 else 2e-8):
-        state[MOVE] *= -4.0 if state[MOVE] < 0.0 else -1.0
-        state[NEXT] = min(max(state[BEST] + state[MOVE], state[LOW]), state[HIGH])
-    elif state[ENCLOSED] or residual == 0.0 or not settings[EXPANDS]:
-        _end(state, FLAT if state[ENCLOSED] and residual == 0.0 else STALLED)
-    else:
+def _continue_check(state: Pointer, settings: Pointer, value: float) -> None:
+    status, is_zero = confirm.tell(shift(state, _CHECK), value), state[AT_BEST] == 0.0
+    if status == confirm.PENDING:
+        _follow_check(state)
+    elif status == STALLED and state[ENCLOSED] and is_zero:  # The function is zero along a stretch between its signs.
+        _end(state, FLAT)
+    elif status == STALLED and settings[EXPANDS] and not (state[ENCLOSED] or is_zero):
         state[PHASE], state[TURNS], state[MOVE] = _EXPANDING, 0, 0.01 * state[UNIT]
         _expand(state)
+    else:
+        _end(state, status)

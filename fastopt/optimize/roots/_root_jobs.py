@@ -13,7 +13,7 @@ from ..._compile.bind.forms import COMPLEX, NUMBER, Form
 from ..._compile.bind.objective import Floats, Objective, prepare_objective
 from ..._compile.cache import load
 from ..._kernels.core.status import BAD_DATA, Status
-from ..._kernels.roots import blocks, broyden, real
+from ..._kernels.roots import blocks, broyden, confirm, real
 from ..._run.backend import Backend
 from ..._run.blocks import BRIEF, BRIEF_MATRIX, WORTH_A_BLOCK
 from ..._run.job import Block, Job, Worker, rows_of, write_into
@@ -82,7 +82,8 @@ class RootJob:
         values = np.full(batch.count, np.nan, complex)
         x_pairs, *pairs = (array.view(float).reshape(-1, 2) for array in (x, second, values))
         functions = self._prepare(batch.args, x_pairs, bool(batch.shape), [{}], 2, COMPLEX, batch.batched)
-        self._run(blocks.complex_block, functions, pairs[:1], (x_pairs, pairs[1], status, calls), 3, starts_at_x=True)
+        results, needed = (x_pairs, pairs[1], status, calls), 3 + confirm.CHECK_SIZE
+        self._run(blocks.complex_block, functions, pairs[:1], results, needed, starts_at_x=True)
         if not (x.imag.any() or values.imag.any() or any(array.dtype.kind == "c" for array in given.values())):
             x, values = x.real, values.real
         return RootResult.of(batch.shape, x, values, status, calls, "muller", functions)
