@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import fastopt as fo
 from fastopt import Status
@@ -219,9 +219,123 @@ def test_statuses(jit):
         assert np.isnan(fit.cov).all()
 
 
+def noisy(values, seed, sd=0.1):
+    return values + np.random.default_rng(seed).normal(0, sd, len(values))
+
+
+def saturation(x, top, half):
+    return top * x / (half + x)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_a_curve_that_never_saturates_is_unbounded(unit, jit):
+    y = noisy(X + 0.03 * X**2, 0)
+    with pytest.warns(fo.ConvergenceWarning, match="UNBOUNDED"):
+        fit = fo.curve_fit(saturation, X * unit, y / unit, [1 / unit, unit], jit=jit)
+    limit = np.linalg.lstsq(X[:, None], y)[1][0]  # A line through the origin.
+    assert fit.rss * unit**2 == pytest.approx(limit, rel=1e-4)
+    assert fit.nfev < (200 if jit else 600)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+def test_a_minimum_far_away_is_not_unbounded(loss):
+    y = np.array([noisy(saturation(X, 3e3, 3e3), 0, 1e-5), noisy(X + 0.03 * X**2, 0)])
+    with pytest.warns(fo.ConvergenceWarning, match="1 UNBOUNDED"):
+        fits = fo.curve_fit(saturation, X, y, loss=loss)
+    assert list(fits.status) == [Status.CONVERGED, Status.UNBOUNDED]
+    assert fits.params["half"][0] == pytest.approx(3e3, rel=0.01)
+
+
+@pytest.mark.parametrize(("before", "after"), [(-0.1, 2.2), (0.1, 2.2), (-0.1, 1.9)])
+@pytest.mark.parametrize("by_width", [False, True])
+def test_a_step_that_sharpens_for_ever_is_unbounded(by_width, before, after):
+    def logistic(x, height, middle, k):
+        return height * special.expit((x - middle) * (1 / k if by_width else k))
+
+    y = noisy(2.0 * (X > 3), 1, 0.03)
+    y[19:21] = before, after  # Only a value between the levels can lie on the slope.
+    with pytest.warns(fo.ConvergenceWarning, match="UNBOUNDED"):
+        fit = fo.curve_fit(logistic, X, y, [1, 2, 1], jit=False)
+    low, high = y[: 19 if before > 0 else 20], y[21 if after < 2 else 20 :]
+    assert fit.rss == pytest.approx(low @ low + high.var() * len(high), rel=1e-4)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+@pytest.mark.parametrize("origin", [0, 1.7e9])
+def test_the_position_of_a_jump_is_found(origin, jit):
+    def ramp(x, jump, at, slope):
+        return np.where(x > at, jump + slope * (x - at), 0)
+
+    y = noisy(ramp(X, 2, 2.23, 0.5), 0)
+    least = min(y[:i] @ y[:i] + np.polyfit(X[i:], y[i:], 1, full=True)[1][0] for i in range(37))
+    fit = fo.curve_fit(ramp, origin + X, y, [1, origin + 4, 1], jit=jit)
+    assert (fit.status, fit.rss) == (Status.FLAT, pytest.approx(least, rel=1e-4))
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_a_hinge_converges_with_its_knot_on_an_observation(jit):
+    def hinge(x, level, slope, knot):
+        return level + slope * np.maximum(x - knot, 0)
+
+    on_observation = 0
+    for seed in range(20):
+        y = noisy(hinge(X, 1, 0.8, 2.5), seed, 0.4)
+        fit = fo.curve_fit(hinge, X, y, [0, 1, 3], jit=jit)
+        knots = fit.params["knot"] + np.array([-1e-3, 0, 1e-3])
+        profile = [np.polyfit(np.maximum(X - knot, 0), y, 1, full=True)[1][0] for knot in knots]
+        assert (fit.status, fit.rss) == (Status.CONVERGED, pytest.approx(min(profile), rel=1e-6))
+        on_observation += np.abs(X - knots[1]).min() < 1e-4
+    assert on_observation
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_polynomials_in_unix_time(jit):
+    def quadratic(x, a, b, c):
+        return a + b * x + c * x * x
+
+    y = noisy(3 + 2 * X - 0.25 * X**2, 0, 0.5)
+    fit = fo.curve_fit(lambda x, a, b: np.polyval([b, a], x), 1.7e9 + 100 * X, y, jit=False)
+    assert (fit.status, fit.params["b"]) == (Status.CONVERGED, pytest.approx(np.polyfit(100 * X, y, 1)[0]))
+    fit, (right, cov) = fo.curve_fit(quadratic, 1.7e9 + 100 * X, y, jit=jit), np.polyfit(100 * X, y, 2, cov=True)
+    assert fit.status == Status.CONVERGED
+    np.testing.assert_allclose([fit.params["c"], fit.se["c"]], [right[0], cov[0, 0] ** 0.5], rtol=0.02)
+    with pytest.warns(fo.ConvergenceWarning):  # Over six seconds, no doubles are its coefficients.
+        assert not fo.curve_fit(quadratic, 1.7e9 + X, y, jit=jit).success
+
+
+def test_an_untraced_peak_on_a_line_in_unix_time():
+    def peak(x, height, centre, width, a, b):
+        return height * np.exp(-0.5 * ((x - centre) / width) ** 2) + a + b * x
+
+    y = noisy(peak(X, 5, 3, 0.5, 1, 0.3), 0)
+    right, cov = optimize.curve_fit(peak, X, y, [5, 3, 0.5, 1, 0.3])
+    fit = fo.curve_fit(peak, 1.7e9 + X, y, [4, 1.7e9 + 3.2, 1, 0, 0], jit=False)
+    assert fit.status == Status.CONVERGED
+    np.testing.assert_allclose(values(fit.params)[[0, 2, 4]], right[[0, 2, 4]], rtol=1e-3)
+    np.testing.assert_allclose(values(fit.se)[[0, 1, 2, 4]], np.sqrt(np.diag(cov))[[0, 1, 2, 4]], rtol=1e-2)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, a, b, c: decay(x, a, b, c).astype(np.float32),
+        lambda x, a, b, c: decay(x.astype(np.float32), *np.float32([a, b, c])).astype(float),
+    ],
+)
+def test_a_function_in_single_precision(f):
+    fit, (right, cov) = fo.curve_fit(f, X, readings(), jit=False), optimize.curve_fit(decay, X, readings())
+    assert fit.status == Status.CONVERGED
+    np.testing.assert_allclose(values(fit.params), right, rtol=1e-4)
+    np.testing.assert_allclose(fit.cov, cov, rtol=1e-2)
+    band, exact = fit.band(), fo.curve_fit(decay, X, readings()).band()
+    np.testing.assert_allclose(band.high - band.low, exact.high - exact.low, rtol=1e-2)
+
+
 @pytest.mark.parametrize(
     ("options", "error", "cause"),
     [
+        ({"y": 1e-200 * readings()}, ValueError, "squares of y underflow"),
         ({"x": X[1:]}, ValueError, r"x has shape \(39,\)"),
         ({"y": np.r_[np.inf, X[1:]]}, ValueError, r"y\[0\] is infinite"),
         ({"x": np.r_[X[1:], np.inf]}, ValueError, "infinite at 39"),

@@ -251,15 +251,15 @@ def test_a_position_in_unix_time_is_differenced_on_its_own_scale(span, base):
         assert_allclose(band.high - band.estimate, reach, 1e-3, 1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::fastopt.ConvergenceWarning")
-def test_differences_lost_in_rounding_give_no_standard_errors():
+def test_differences_separate_a_rate_from_a_phase_in_unix_time():
     def wave(t, height, rate, phase):
         return height * np.sin(rate * t + phase)
 
     t = np.linspace(0, 10, 70)
     y = wave(t, 2, 0.9, 0.3) + np.random.default_rng(2).normal(0, 0.2, 70)
     fit = fo.curve_fit(wave, 1.7e9 + t, y, [2, 0.9, 0.3 - 0.9 * 1.7e9], jit=False)
-    assert np.isnan(fit.se["rate"])
+    right, cov = optimize.curve_fit(wave, t, y, [2, 0.9, 0.3])
+    assert_allclose([fit.params["rate"], fit.se["rate"]], [right[1], cov[1, 1] ** 0.5], 1e-2)
 
 
 def test_an_empty_curve_is_no_failure():

@@ -10,10 +10,12 @@ import math
 import numpy as np
 
 from ..core.jit import EPSILON, Pointer, inline, kernel, out_of_line
+from ..core.objective import clip, irregular
 from ..core.pointers import padded
-from ..simd.vectors import assign
+from ..simd.vectors import add_multiple, assign
 from .loss import residuals_at
 from .state import (
+    ALONG,
     APPROXIMATE,
     BEND,
     CENTRAL,
@@ -22,10 +24,13 @@ from .state import (
     LONGEST,
     LOWER,
     MAGNITUDE,
+    PRECISION,
     ROUNDING,
     SPACING,
     SPARE,
     START,
+    TERMS,
+    TRIAL,
     UPPER,
     Curve,
     column,
@@ -40,6 +45,10 @@ _FORWARD_ROUNDING, _CENTRAL_ROUNDING, _TRUNCATION = 1e-5, 5e-8, 1e-6
 _CANCELLATION = 100.0  # The ratio of a curve's terms to their sum, above which less rounding passes.
 _LONGEST_SHARE = 0.1  # Of a parameter, so that a tuned step keeps its sign and stays where f is likely to be defined.
 _ROUNDS, _GREATEST_CHANGE = 6, 1e3
+_JUMP = 0.5  # A step with this relative error has crossed a jump, if another step changes nothing.
+# Noise is measured at two spacings, as shares of the parameters. Both span many single-precision numbers.
+_NOISE_SPACINGS = 3e-6, 3e-5
+_LEAST_NOISE, _MOST_NOISE = 1e3 * EPSILON, 1e-5  # Less needs no allowance, and more is not rounding.
 
 
 @kernel
@@ -47,30 +56,31 @@ def differences(curve: Curve, point: Pointer) -> None:
     """After ``residuals_at``, fill the derivatives. The residuals are as before."""
     out_of_line()
     size, n, is_central = curve.size, padded(curve.n), curve.work[CENTRAL] != 0.0
-    assign(column(curve, size), _centre(curve), n)
+    assign(column(curve, size), centre_residuals(curve), n)
     curve.work[APPROXIMATE] = True
-    magnitude = curve.work[MAGNITUDE] + _norm(_centre(curve), curve.n)
-    terms = magnitude
+    magnitude = curve.work[MAGNITUDE] + _norm(centre_residuals(curve), curve.n)
+    terms, coarseness = magnitude, curve.work[PRECISION] / EPSILON
+    stretch = coarseness ** (1.0 / 3.0 if is_central else 0.5)
     for j in range(size):
-        step = _scale(curve, point, j) * (_CENTRAL_STEP if is_central else _FORWARD_STEP)
+        step = _scale(curve, point, j) * stretch * (_CENTRAL_STEP if is_central else _FORWARD_STEP)
         step = max(min(step, vector(curve, LONGEST)[j] or np.inf), _shortest(point[j]))
         step = min(step, 0.3 * (vector(curve, UPPER)[j] - vector(curve, LOWER)[j]))
         vector(curve, SPACING)[j] = step
         vector(curve, BEND)[j] = _difference(curve, point, j, step, is_central)
         terms += abs(point[j]) * _norm(extra(curve, SPARE + j), curve.n)
-    allowed = _CENTRAL_ROUNDING if is_central else _FORWARD_ROUNDING
+    allowed = (_CENTRAL_ROUNDING if is_central else _FORWARD_ROUNDING) * min(coarseness / stretch, 1e3)
     if terms > _CANCELLATION * magnitude:  # Terms that cancel magnify each other's errors.
         allowed *= _CANCELLATION * magnitude / terms
-    curve.work[DERIVATIVE_ERROR] = 0.0
+    curve.work[DERIVATIVE_ERROR], curve.work[TERMS] = 0.0, terms
     for j in range(size):
-        error = _tune(curve, point, j, EPSILON * terms, allowed)
+        error = _tune(curve, point, j, curve.work[PRECISION] * terms, allowed)
         if vector(curve, LOWER)[j] < vector(curve, UPPER)[j]:
             curve.work[DERIVATIVE_ERROR] = max(curve.work[DERIVATIVE_ERROR], error)
     assign(extra(curve, SPARE), column(curve, 0), (size + 1) * n)
 
 
 @inline
-def _centre(curve: Curve) -> Pointer:
+def centre_residuals(curve: Curve) -> Pointer:
     """The residuals at the point itself."""
     return extra(curve, SPARE + curve.size)
 
@@ -103,7 +113,8 @@ def _scale(curve: Curve, point: Pointer, j: int) -> float:
 def _difference(curve: Curve, point: Pointer, j: int, step: float, is_central: bool) -> float:
     """Fill one derivative. Returns the norm of the second difference, or NaN if only one side was used."""
     out_of_line()
-    start, centre, residuals, out = point[j], _centre(curve), column(curve, curve.size), extra(curve, SPARE + j)
+    start, out = point[j], extra(curve, SPARE + j)
+    centre, residuals = centre_residuals(curve), column(curve, curve.size)
     # An x where the curve has no value must not cost the others their derivatives.
     has_gaps = not column_dot(centre, centre, curve.n) < np.inf
     span, sides, bend = 0.0, 0, 0.0
@@ -161,6 +172,9 @@ def _tune(curve: Curve, point: Pointer, j: int, noise: float, allowed: float) ->
         step = wanted
         if math.isnan(bend):
             break
+        if (slope == 0.0 and least >= _JUMP) or (best_slope == 0.0 and truncation >= _JUMP):
+            best = step if slope == 0.0 else best  # Between its jumps, the function is level.
+            break
         if rounding + truncation < 0.5 * least:  # At a kink, no step is better than the first.
             best, best_slope, least = step, slope, rounding + truncation
             bound = rounding + math.sqrt(truncation)
@@ -168,6 +182,33 @@ def _tune(curve: Curve, point: Pointer, j: int, noise: float, allowed: float) ->
     if best != step:
         _difference(curve, point, j, best, first_is_central or best != first)
     return bound
+
+
+@kernel
+def measure_precision(curve: Curve, point: Pointer) -> float:
+    """The relative rounding error of a function that may work in single precision, or iterate to a tolerance.
+
+    Third differences cancel a smooth function and keep its noise (More and Wild, 2011). Noise shows as the same size
+    at two spacings. The points lie to one side of ``point``, which may be on a kink.
+    """
+    trial, total, least, most = vector(curve, TRIAL), extra(curve, ALONG), np.inf, 0.0
+    for spacing in _NOISE_SPACINGS:
+        for i in range(curve.n):
+            total[i] = 0.0
+        for k, weight in enumerate((1.0, -3.0, 3.0, -1.0)):
+            for j in range(curve.size):
+                low, high = vector(curve, LOWER)[j], vector(curve, UPPER)[j]
+                step = spacing * irregular(j) * min(_scale(curve, point, j), high - low)
+                step = step if low <= point[j] + 4.0 * step <= high else -step
+                trial[j] = clip(point[j] + (k + 1) * step, low, high)
+            residuals_at(curve, trial)
+            add_multiple(total, weight, column(curve, curve.size), curve.n)
+        # The weights magnify noise by the root of 20, and a rounding unit is about 4.5 times the typical error.
+        precision = _norm(total, curve.n) / curve.work[TERMS]
+        least, most = min(least, precision), max(most, precision)
+        if not _LEAST_NOISE < precision < _MOST_NOISE:
+            return EPSILON
+    return most if most < 4.0 * least else EPSILON
 
 
 @inline

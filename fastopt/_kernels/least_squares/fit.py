@@ -20,13 +20,15 @@ from ..core.jit import (
 )
 from ..core.objective import clip, irregular
 from ..core.pointers import copy, is_set, padded, pointer, shift
-from ..core.status import BAD_DATA, BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE
+from ..core.status import BAD_DATA, BOUNDARY, CONVERGED, FLAT, MAX_EVALS, NOT_FINITE, UNBOUNDED
 from ..likelihood.median import median
 from ..simd.vectors import assign
+from .descend import descend
 from .differences import differences
 from .linearise import linearise
 from .loss import huber_loss, residuals_at
-from .marquardt import marquardt
+from .marquardt import is_redundant
+from .rank import mark_unidentified, null_direction
 from .state import (
     ABSOLUTE,
     BEST,
@@ -36,33 +38,41 @@ from .state import (
     FACTORS,
     FREE,
     GIVEN_SCALE,
-    GRAM,
+    KNOWN_PRECISION,
     LONGEST,
     LOSS,
     LOWER,
     MAGNITUDE,
+    PRECISION,
     PREDICTORS,
     PRESENT,
+    RESOLVES,
     SCRATCH,
     SPARE,
     SQUARED,
     START,
+    STEPS,
     THRESHOLD,
     TRACED,
+    UNIDENTIFIED,
     UPPER,
     Curve,
     column,
     column_dot,
     extra,
     matrix,
+    varying,
     vector,
     work_size,
 )
 
 # What ``summary`` holds for each fit. COST compares the starts, and VARIANCE scales the covariance.
-COST, RSS, VARIANCE, DEGREES, OBSERVED, EVALUATIONS, SUMMARY_SIZE = range(7)
+# ROUNDING_UNIT is the relative precision that the function was found to have.
+COST, RSS, VARIANCE, DEGREES, OBSERVED, EVALUATIONS, ROUNDING_UNIT, SUMMARY_SIZE = range(8)
 HUBER_TUNING = 1.345  # Huber's loss is then 95% efficient for normal errors.
+_SAME_LIMIT = 1e-3  # Relative to the loss.
 MAD_TO_SD = 1.482602218505602
+LEAST_RESPONSE = 1e-145  # The squares of smaller residuals would lose their digits to underflow.
 
 
 @inline
@@ -79,7 +89,10 @@ def _row(table: ReadMatrix, number: int) -> Pointer:
 
 @kernel
 def _load(curve: Curve, x: Pointer, y: Pointer, weights: Pointer) -> bool:
-    """A missing row and the padding get no weight, and predictors that are safe. False if any value is infinite."""
+    """A missing row and the padding get no weight, and predictors that are safe.
+
+    Returns False if any value is infinite, or the squares of the response overflow or underflow.
+    """
     out_of_line()
     n, predictors, response, own = curve.n, int(curve.options[PREDICTORS]), extra(curve, -2), extra(curve, -1)
     for i in range(n):
@@ -100,6 +113,10 @@ def _load(curve: Curve, x: Pointer, y: Pointer, weights: Pointer) -> bool:
         for i in range(0 if present < n and curve.options[TRACED] else n, padded(n)):
             target[i] = target[i] if own[i] else x[k * n + safe]
     curve.work[PRESENT], curve.work[MAGNITUDE] = present, math.sqrt(column_dot(response, response, n))
+    if curve.work[MAGNITUDE] < LEAST_RESPONSE:
+        for i in range(n):
+            if response[i]:
+                return False
     return curve.work[MAGNITUDE] < np.inf
 
 
@@ -126,13 +143,20 @@ def _search(curve: Curve, point: Pointer, reach: float, relative: bool, limit: f
     work, loss, given = curve.work, curve.options[LOSS], curve.options[GIVEN_SCALE]
     work[THRESHOLD] = 0.0 if loss == SQUARED else HUBER_TUNING * (given or _spread(curve, point))
     last = last_miss = 0.0
+    fresh = varying(True)
     for stage in range(200):
-        status, cost = marquardt(curve, point, reach, relative, limit, stage == 0)
+        status, cost = descend(curve, point, reach, relative, limit, fresh)
+        fresh = status == UNBOUNDED
         if loss == SQUARED or given or status in (MAX_EVALS, NOT_FINITE):
             break
         threshold, wanted = work[THRESHOLD], HUBER_TUNING * _spread(curve, point)
         miss = wanted - threshold
-        if loss == ABSOLUTE:
+        if fresh:  # Outliers may have drawn the fit away, so it starts again if they are to count for much less.
+            if stage >= 2 if loss == ABSOLUTE else miss > -0.2 * threshold:
+                break
+            copy(vector(curve, START), point, curve.size)
+            wanted = min(0.2 * threshold, wanted) if loss == ABSOLUTE else wanted
+        elif loss == ABSOLUTE:
             least = max(1e-10 * cost / (threshold * work[PRESENT]), _least_threshold(curve))
             if threshold <= 2.0 * least:
                 break
@@ -150,30 +174,51 @@ def _search(curve: Curve, point: Pointer, reach: float, relative: bool, limit: f
     return status, cost
 
 
+@inline
+def _is_held(curve: Curve, point: Pointer) -> bool:
+    """Whether a parameter that is not fixed lies on a bound."""
+    is_held = False
+    for j in range(curve.size):
+        is_held |= (point[j] == vector(curve, LOWER)[j]) != (point[j] == vector(curve, UPPER)[j])
+    return is_held
+
+
 @kernel
 def _fit(curve: Curve, point: Pointer) -> tuple[int, float]:
-    """If bold steps fail, start again with cautious ones, and then from a shaken start."""
+    """If bold steps fail, start again with cautious ones, and then from a shaken start.
+
+    Two attempts that run to the same limit end the search, and so does a model whose parameters always trade off.
+    """
     short_loops()
     size, start, best = curve.size, vector(curve, START), vector(curve, BEST)
     copy(point, start, size)
     curve.work[CALLS], kept, lowest, threshold = 0.0, NOT_FINITE, np.inf, 0.0
+    precision, resolves = EPSILON, 0.0
     for attempt in range(4):
         for j in range(size):
             shake = irregular(j + attempt) * (abs(start[j]) or 1.0) * (0.0, 0.01, 0.01, 0.5)[attempt]
             point[j] = clip(start[j] + shake, vector(curve, LOWER)[j], vector(curve, UPPER)[j])
         limit = curve.work[CALLS] + (curve.options[BUDGET] - curve.work[CALLS]) * (0.4, 0.6, 0.7, 1.0)[attempt]
+        curve.work[PRECISION], curve.work[RESOLVES] = EPSILON, False
+        # The long strides of a review would defeat a cautious attempt, unless it is only to confirm an asymptote.
+        curve.work[STEPS] = -np.inf if attempt in (1, 2) and kept != UNBOUNDED else 0.0
         status, cost = _search(curve, point, (1.0, 0.1, 0.01, 1.0)[attempt], attempt & 1 == 1, limit)
         margin = (1e-9 * lowest + (1e3 * EPSILON * curve.work[MAGNITUDE]) ** 2) if lowest < np.inf else 0.0
         regular = status in (CONVERGED, BOUNDARY)
-        if cost < lowest - margin or (cost <= lowest + margin and (regular or status == FLAT)):
+        if status == UNBOUNDED or kept == UNBOUNDED:  # A walk toward infinity stops a little short of the limit.
+            margin = max(margin, _SAME_LIMIT * min(cost, lowest))
+        is_same_limit = status == kept == UNBOUNDED and abs(cost - lowest) <= margin
+        is_tied = cost <= lowest + margin and (regular or status == UNBOUNDED or (status == FLAT and kept != UNBOUNDED))
+        if cost < lowest - margin or is_tied:
             kept, lowest, threshold = status, cost, curve.work[THRESHOLD]
-            if regular:
+            precision, resolves = curve.work[PRECISION], curve.work[RESOLVES]
+            if regular or is_same_limit or (status == FLAT and is_redundant(curve) and not _is_held(curve, point)):
                 return status, cost
             copy(point, best, size)
         if curve.work[CALLS] >= curve.options[BUDGET]:
             break
     copy(best if lowest < np.inf else start, point, size)
-    curve.work[THRESHOLD] = threshold
+    curve.work[THRESHOLD], curve.work[PRECISION], curve.work[RESOLVES] = threshold, precision, resolves
     return kept, lowest
 
 
@@ -201,30 +246,14 @@ def _covariance_factor(curve: Curve, out: Pointer) -> None:
     A parameter on a bound, or not identified, has a column of NaN.
     """
     short_loops()
-    size, factors, gram, row = curve.size, matrix(curve, FACTORS), matrix(curve, GRAM), vector(curve, SCRATCH)
-    unknown = vector(curve, BEST)
-    for i in range(size * size):
-        out[i] = 0.0
-    for j in range(size):
-        unknown[j] = not vector(curve, FREE)[j] and vector(curve, LOWER)[j] < vector(curve, UPPER)[j]
+    size, row = curve.size, vector(curve, SCRATCH)
+    mark_unidentified(curve)
     for k in range(size):
-        row[k], weight = 1.0, factors[k * size + k]
-        for back in range(k):  # Row k of the inverse of L, which is a null direction if its pivot is zero.
-            i = k - 1 - back
-            row[i] = 0.0
-            for j in range(i + 1, k + 1):
-                row[i] -= factors[j * size + i] * row[j]
-        for i in range(k + 1):
-            if (
-                not weight
-                and vector(curve, FREE)[k]
-                and (i == k or row[i] ** 2 * gram[i * size + i] > 1e-10 * gram[k * size + k] > 0.0)
-            ):
-                unknown[i] = True
-            out[k * size + i] = math.sqrt(weight) * row[i]
-    for i in range(size):
-        for j in range(size if unknown[i] else 0):
-            out[j * size + i] = np.nan
+        null_direction(curve, k, row)
+        weight = math.sqrt(matrix(curve, FACTORS)[k * size + k])
+        for j in range(size):
+            is_held = not vector(curve, FREE)[j] and vector(curve, LOWER)[j] < vector(curve, UPPER)[j]
+            out[k * size + j] = np.nan if is_held or vector(curve, UNIDENTIFIED)[j] else weight * row[j]
 
 
 def fit_block(
@@ -259,6 +288,7 @@ def fit_block(
             continue
         status, cost = _fit(curve, point)
         statuses[task], summary[COST], summary[RSS], summary[EVALUATIONS] = status, cost, cost, curve.work[CALLS]
+        summary[ROUNDING_UNIT] = curve.work[PRECISION]
         if cost == np.inf:
             continue
         threshold = curve.work[THRESHOLD]
@@ -307,7 +337,7 @@ def values_block(
             for j in range(size if len(slopes) else 0):
                 exact &= abs(column(curve, j)[i]) < np.inf or not abs(values[task, i]) < np.inf
         if len(slopes) and not exact:
-            curve.work[CENTRAL] = True
+            curve.work[CENTRAL], curve.work[PRECISION] = True, options[KNOWN_PRECISION]
             copy(_row(errors, task), vector(curve, LONGEST), size)
             differences(curve, point)
         for j in range(size if len(slopes) else 0):

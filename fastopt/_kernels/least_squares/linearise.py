@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from ..core.jit import Pointer, inline, kernel, out_of_line, short_loops
+from ..core.jit import EPSILON, Pointer, inline, kernel, out_of_line, short_loops
 from ..linalg import ldl
 from ..simd.vectors import add_multiple
 from .differences import differences
+from .rank import resolve_column
 from .state import (
     APPROXIMATE,
     DERIVATIVE_ERROR,
@@ -19,7 +20,9 @@ from .state import (
     LAST_RESIDUAL,
     LAST_WEIGHT,
     LOWER,
+    PRECISION,
     PROJECTION,
+    RESOLVES,
     ROUNDING,
     SLOPE,
     SPARE,
@@ -70,18 +73,23 @@ def _products(curve: Curve) -> bool:
 
 
 @kernel
-def _orthogonalise(curve: Curve) -> int:
+def _orthogonalise(curve: Curve, point: Pointer) -> int:
     """Modified Gram-Schmidt, as accurate as any QR for this (Bjorck, 1967). Counts the dependent columns."""
     out_of_line()
     size, n, factors, dependent = curve.size, curve.n, matrix(curve, FACTORS), 0
     # A column is dependent if the share of it that is left could be the error of the derivatives.
-    error = min(10.0 * curve.work[DERIVATIVE_ERROR], 1e-7) if curve.work[APPROXIMATE] else 0.0
+    usual_error = 1e-7 if curve.work[PRECISION] == EPSILON else math.sqrt(_WELL_CONDITIONED)
+    error = min(10.0 * curve.work[DERIVATIVE_ERROR], usual_error) if curve.work[APPROXIMATE] else 0.0
     for k in range(size):
         own_error = vector(curve, ROUNDING)[k] if curve.work[APPROXIMATE] else 0.0
         least = max(error**2, own_error**2, 1e-25)
         own = column(curve, k)
         norm = column_dot(own, own, n)
-        clear = norm > max(least * matrix(curve, GRAM)[k * size + k], 1e-290)
+        whole = matrix(curve, GRAM)[k * size + k]
+        clear = norm > max(least * whole, 1e-290)
+        if curve.work[RESOLVES] and vector(curve, FREE)[k] and max(norm, 1e-280) < _WELL_CONDITIONED * whole:
+            clear |= resolve_column(curve, point, k)
+            norm = column_dot(own, own, n)
         dependent += vector(curve, FREE)[k] != 0.0 and not clear
         factors[k * size + k] = reciprocal = 1.0 / norm if clear and vector(curve, FREE)[k] else 0.0
         for j in range(k + 1, size + 1):
@@ -118,7 +126,7 @@ def linearise(curve: Curve, point: Pointer, first: bool) -> int:
         vector(curve, LARGEST)[j] = max(vector(curve, LARGEST)[j], gram[j * size + j])
         held |= free[j] == 0.0
     if held or not ldl.factor(gram, size, factors) > _WELL_CONDITIONED:
-        return _orthogonalise(curve)
+        return _orthogonalise(curve, point)
     for i in range(size):
         entry = slope[i]
         for j in range(i):

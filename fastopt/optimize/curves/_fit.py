@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..._checks import check_choice, check_count, check_finite, check_number
 from ..._compile.bind.objective import Floats
 from ..._kernels.core.status import BAD_DATA
-from ..._kernels.least_squares.fit import COST, EVALUATIONS, OBSERVED
+from ..._kernels.least_squares.fit import COST, EVALUATIONS, LEAST_RESPONSE, OBSERVED, ROUNDING_UNIT
 from ..._report import succeeded, warn, warn_of_failures
 from ..._run.backend import Backend
 from ..._run.resume import distributed
@@ -111,7 +112,9 @@ def curve_fit(
         repeated = np.repeat(others[i : i + at_once], len(rows), axis=0)
         fits = _best(fits, model.fit(predictors, rows, weights, repeated, backend))
     if not shape and fits.status[0] == BAD_DATA:
-        _refuse(predictors, data, int(fits.summary[0, OBSERVED]))
+        _refuse(predictors, data, weights[0], int(fits.summary[0, OBSERVED]))
+    if not model.formula:
+        model = replace(model, precision=np.fmax.reduce(fits.summary[:, ROUNDING_UNIT], initial=model.precision))
     result = CurveFit(
         model.witnessed(predictors, fits.points[succeeded(fits.status).argmax()]),
         fits,
@@ -162,11 +165,13 @@ def _best(kept: Fits, others: Fits) -> Fits:
     return best
 
 
-def _refuse(x: Predictors, data: Floats, observed: int) -> None:
+def _refuse(x: Predictors, data: Floats, weights: Floats, observed: int) -> None:
     if np.isinf(x.rows).any():
         raise ValueError(f"x must be finite or missing, but is infinite at {np.isinf(x.rows).argmax() % x.n}")
     if np.isinf(data).any():
         raise ValueError(f"y must be finite or missing, but y[{np.isinf(data).argmax()}] is infinite")
     if np.nanmax(np.abs(data), initial=0.0) > 1e140:
         raise ValueError("the squares of y overflow: divide it by a constant, or give that constant as sigma")
+    if 0.0 < np.nanmax(np.abs(data) * weights, initial=0.0) < LEAST_RESPONSE:
+        raise ValueError("the squares of y underflow: multiply it by a constant")
     raise ValueError(f"there are {observed} complete observations, which are fewer than the free parameters")

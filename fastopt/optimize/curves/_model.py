@@ -19,6 +19,7 @@ from ..._compile.trace.derivatives import differentiate
 from ..._compile.trace.formula import Formula, remembered, trace
 from ..._compile.trace.graph import Graph
 from ..._kernels.core import callback
+from ..._kernels.core.jit import EPSILON
 from ..._kernels.core.pointers import padded
 from ..._kernels.least_squares import fit, state
 from ..._report import CompilationWarning, succeeded, warn
@@ -91,6 +92,7 @@ class Model:
     """Either ``formula``, with its ``constants``, or ``function``. ``stacked`` says that x is a sequence of arrays.
 
     A function that ``needs_every_row`` cannot take a shorter x. ``witness`` is a point and the values that it gave.
+    ``precision`` is its relative rounding error.
     """
 
     names: tuple[str, ...]
@@ -105,6 +107,7 @@ class Model:
     constants: tuple[float, ...] = ()
     needs_every_row: bool = False
     witness: tuple[Floats, Floats] | None = None
+    precision: float = EPSILON
 
     def call(self, x: Predictors, row: Floats, point: Floats) -> Floats:
         """The function's values at one ``row`` of predictors. It never sees a missing one, whose value is NaN."""
@@ -270,7 +273,7 @@ class Model:
         (kernel, function), size, is_traced = self._load(entry, x), len(self.names), self.formula is not None
         budget = self.max_evals or (400 * size + 1000) * (1 if is_traced else size + 1) * (10 if self.loss else 1)
         options, work = np.zeros(state.OPTIONS_SIZE), private_memory(state.work_size(size) + size + len(self.constants))
-        options[state.TRACED :] = is_traced, self.loss, self.scale, budget, x.width
+        options[state.TRACED :] = is_traced, self.loss, self.scale, budget, x.width, self.precision
         work[state.BOUNDS :][: 2 * size] = [*self.lower, *self.upper]
         work[state.work_size(size) + size :] = self.constants
         columns = private_memory(state.column_count(size, x.width) * padded(x.n))

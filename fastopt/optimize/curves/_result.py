@@ -28,8 +28,12 @@ _MESSAGES = {
     Status.CONVERGED: "a local minimum of the loss",
     Status.BOUNDARY: "a local minimum, with a parameter on its bound",
     Status.FLAT: "a local minimum, but the data does not identify every parameter",
-    Status.MAX_EVALS: "max_evals was reached: a parameter may be running to infinity. Try another p0, or starts=",
-    Status.STALLED: "no minimum was confirmed: a parameter may have lost its effect. Try another p0, or starts=",
+    Status.UNBOUNDED: "the fit keeps improving as a parameter runs to infinity or to zero, and has no minimum",
+    Status.MAX_EVALS: "max_evals was reached before a minimum was confirmed. Try another p0, or starts=",
+    Status.STALLED: (
+        "no minimum was confirmed: a parameter may have lost its effect, or rounding may hide it. "
+        "Try another p0 or starts=, or subtract an origin from x"
+    ),
     Status.NOT_FINITE: "f is NaN or infinite at p0 and at the points tried around it",
 }
 
