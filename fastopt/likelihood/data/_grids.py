@@ -15,7 +15,7 @@ from ._sample import Floats, with_open_ends
 
 MAX_VALUES, MAX_LAZY_VALUES = 10**10, 10**14
 
-Reader = Callable[[Any], Floats]  # From a slice or an array of samples to their values, end to end.
+Reader = Callable[[slice], Floats]  # From a slice of the samples to their values, end to end.
 
 
 def _holds_rows(value: Any) -> bool:
@@ -76,7 +76,7 @@ class Grid:
         elif is_pandas(data) and data.ndim == 2:
             self.index = labels_of(data, 1 - self.axis)
 
-    def offsets(self, chosen: Any) -> NDArray[np.int64]:
+    def offsets(self, chosen: slice) -> NDArray[np.int64]:
         sizes = self.sizes[chosen]
         return np.concatenate([[0], sizes.cumsum()]) if self.ragged else np.arange(len(sizes) + 1) * sizes[0]
 
@@ -86,7 +86,7 @@ class Grid:
         if "interval_end" in extras:
             read_lower_ends = observed[self.name]
 
-            def read_data(chosen: Any) -> Floats:
+            def read_data(chosen: slice) -> Floats:
                 others = {name: read(chosen) for name, read in extras.items()}
                 return with_open_ends(read_lower_ends(chosen), others, self.offsets(chosen), strict=False)
 
@@ -191,7 +191,7 @@ class Grid:
             rows = [as_floats(name, row) for row in _rows_of(value)]
         if [row.shape for row in rows] != [(size,) for size in self.sizes]:
             raise ValueError(f"{name} must hold a 1-D array for each sample, as long as that in {self.name}")
-        return lambda chosen: np.concatenate(rows[chosen] if isinstance(chosen, slice) else [rows[i] for i in chosen])
+        return lambda chosen: np.concatenate(rows[chosen])
 
 
 def _unlabelled(name: str, value: Any) -> Any:

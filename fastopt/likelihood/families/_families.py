@@ -13,7 +13,7 @@ from ..._compile.trace.graph import where
 from ..._kernels.likelihood import extreme_starts, median
 from ..._kernels.likelihood.newton import FAR
 from ..._kernels.likelihood.samples import ABOUT_MIDDLE, FROM_LEAST, FROM_ZERO
-from ._family import BUILT_IN, LOCATION, LOG_SCALE, SCALE, SHAPE, Family, Parameter, Support, Unimodal
+from ._family import FAMILIES, LOCATION, LOG_SCALE, SCALE, SHAPE, Family, Parameter, Support, Unimodal
 
 _LOC, _SCALE = Parameter("loc", LOCATION), Parameter("scale", SCALE, 0.0)
 _SHAPE, _TAIL_SHAPE = Parameter("shape", SHAPE, 0.0), Parameter("shape", SHAPE, -1.0)
@@ -389,11 +389,10 @@ def _rate_above(x: Any, loc: Any, scale: Any, shape: Any) -> Any:
 # Its parameters, quantiles and form in SciPy are those of the annual maximum.
 POINT_PROCESS = replace(GEV, name="point_process", log_density=_log_intensity, log_tails=None, rate_above=_rate_above)
 
-FAMILIES = {
+FAMILIES |= {
     family.name: family
     for family in (
         *(NORMAL, LAPLACE, LOGISTIC, GUMBEL, LOGNORMAL, EXPONENTIAL, GAMMA, WEIBULL, STUDENT_T, BETA),
         *(POISSON, NEGATIVE_BINOMIAL, BINOMIAL, GEV, GPD, POINT_PROCESS),
     )
 }
-BUILT_IN.update(FAMILIES)

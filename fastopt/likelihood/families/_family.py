@@ -102,11 +102,11 @@ class Family:
 
 
 # The built-in families by name, which ``_families`` fills in. A pickle holds only the name.
-BUILT_IN: dict[str, Family] = {}
+FAMILIES: dict[str, Family] = {}
 
 
 def _built_in_family(name: str) -> Family:
-    return BUILT_IN[name]
+    return FAMILIES[name]
 
 
 def _user_family(model: Any, log_density: Function) -> Family:
